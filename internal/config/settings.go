@@ -1,0 +1,135 @@
+package config
+
+import (
+	"fmt"
+	"time"
+)
+
+// Source is where a value was written. The zero Source is a default.
+type Source struct {
+	File   string `json:"file,omitempty"`
+	Line   int    `json:"line,omitempty"`
+	Column int    `json:"column,omitempty"`
+	Key    string `json:"key,omitempty"` // as `creel config set` takes it
+}
+
+// IsSet reports whether a file gave the value.
+func (s Source) IsSet() bool { return s.Key != "" }
+
+func (s Source) String() string {
+	if !s.IsSet() {
+		return "default"
+	}
+	return fmt.Sprintf("%s in %s:%d", s.Key, s.File, s.Line)
+}
+
+// Setting is a value after all layers are merged, with its origin.
+type Setting[T any] struct {
+	Value  T      `json:"value"`
+	Source Source `json:"source"`
+	// ChangeWith is the key whose value would win: the one that set it, or else
+	// the most general one.
+	ChangeWith string `json:"changeWith"`
+}
+
+// Agent is everything that the config says about one agent.
+type Agent struct {
+	ID string
+	// Workspace is absolute, or empty if none is configured.
+	Workspace Setting[string]
+	// SessionScope is "per-sender" or "global".
+	SessionScope Setting[string]
+	Sandbox      Sandbox
+	Tools        Tools
+}
+
+// Sandbox is agents.defaults.sandbox under the agent's overrides.
+type Sandbox struct {
+	Mode  Setting[string] // off, non-main or all
+	Scope Setting[string] // agent, session or shared
+	// Backend is never empty nor "creel": the default is worked out, and its
+	// Source is then the key that needs an engine, if there is one.
+	Backend Setting[string]
+	// WorkspaceAccess is none, ro or rw; empty if unset, since the default
+	// depends on where the workspace came from.
+	WorkspaceAccess Setting[string]
+	// WorkspaceRoot is absolute; empty if unset.
+	WorkspaceRoot Setting[string]
+	// Protect holds globs, relative to the workspace, of files that the host runs.
+	Protect         Setting[[]string]
+	RequireLandlock Setting[bool] // native.requireLandlock
+	IdleLimit       Setting[time.Duration]
+	AgeLimit        Setting[time.Duration]
+	Docker          Docker
+}
+
+// Docker is the sandbox.docker block, which other backends honour in part.
+type Docker struct {
+	Workdir    Setting[string]
+	Network    Setting[string]
+	Tmpfs      Setting[[]string]
+	DNS        Setting[[]string]
+	ExtraHosts Setting[[]string]
+	// Binds are the global ones, then the agent's, each with its own origin.
+	Binds []Setting[string]
+	// Env holds literal values and SecretRefs; Config.Reveal gives the text.
+	Env     map[string]Setting[Secret]
+	Ulimits map[string]Setting[Ulimit]
+
+	// Zero means unset; a negative value, no limit.
+	PidsLimit  Setting[int64]
+	Memory     Setting[int64] // bytes
+	MemorySwap Setting[int64] // bytes of memory and swap together
+	CPUs       Setting[float64]
+
+	AllowReservedTargets Setting[bool]
+	AllowExternalSources Setting[bool]
+
+	// EngineOnly lists the keys that are set and that only a container engine
+	// can honour, by their name in the block ("image", "seccompProfile", ...).
+	EngineOnly map[string]Source
+}
+
+// Ulimit is one resource limit. -1 is unlimited.
+type Ulimit struct {
+	Soft int64 `json:"soft"`
+	Hard int64 `json:"hard"`
+}
+
+// Tools is the tools block with the agent's beside it.
+type Tools struct {
+	Global, Agent ToolRules
+	Exec          Exec
+	// WorkspaceOnly is tools.fs.workspaceOnly.
+	WorkspaceOnly Setting[bool]
+}
+
+// ToolRules is what one level says about which tools may be called.
+type ToolRules struct {
+	Profile Setting[string]
+	ToolLists
+	Sandbox ToolLists // sandbox.tools
+	// AnySender is toolsBySender["*"], and LocalSender the entry for "id:local".
+	AnySender, LocalSender *ToolLists
+	ElevatedEnabled        Setting[bool]
+	ElevatedAllowFrom      Setting[map[string][]string]
+}
+
+// ToolLists are names, groups and globs of tools.
+type ToolLists struct {
+	Allow, AlsoAllow, Deny Setting[[]string]
+}
+
+// Exec is tools.exec under the agent's overrides.
+type Exec struct {
+	Host        Setting[string]        // auto, sandbox, gateway or node
+	Mode        Setting[string]        // empty if unset
+	Security    Setting[string]        // empty if unset
+	Timeout     Setting[time.Duration] // 0 is none
+	Yield       Setting[time.Duration] // backgroundMs
+	Retention   Setting[time.Duration] // cleanupMs
+	PathPrepend Setting[[]string]
+
+	PatchEnabled       Setting[bool]
+	PatchWorkspaceOnly Setting[bool]
+}
