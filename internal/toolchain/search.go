@@ -1,0 +1,154 @@
+package toolchain
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// basePath ends every PATH, so that a bare environment still finds a shell.
+var basePath = []string{"/usr/local/bin", "/usr/bin", "/bin"}
+
+// alternatives are looked up in /usr/bin, which is too large to list, in case
+// they lead out of the system folders.
+var alternatives = []string{"java", "mvn", "gradle", "node", "yarn", "go", "python", "python3", "ruby", "cc", "clang", "cmake", "dotnet"}
+
+// pathEntries returns the caller's PATH, and notes the real folders on it.
+func (d *discovery) pathEntries() []string {
+	var list []string
+	for _, entry := range filepath.SplitList(d.Env["PATH"]) {
+		if entry == "" || slices.Contains(list, entry) || d.windowsDrive(entry) {
+			continue
+		}
+		list = append(list, entry)
+		if r := d.resolve(entry); d.usable(r) && r.mode.IsDir() && !slices.Contains(d.search, r.real) {
+			d.search = append(d.search, r.real)
+		}
+	}
+	return list
+}
+
+// windowsDrive spots the folders that WSL appends to PATH. They are slow to
+// read, and their programs cannot run in a sandbox.
+func (d *discovery) windowsDrive(entry string) bool {
+	drive, ok := strings.CutPrefix(entry, "/mnt/")
+	return ok && strings.IndexByte(drive, '/') == 1 && d.Env["WSL_DISTRO_NAME"] != ""
+}
+
+// onPath reports whether the caller can run one of the programs.
+func (d *discovery) onPath(programs ...string) bool {
+	for _, program := range programs {
+		if slices.ContainsFunc(d.search, func(dir string) bool { return d.lstat(child(dir, program)).exists }) {
+			return true
+		}
+	}
+	return false
+}
+
+// addPath shows the folders on PATH, and sets it to those that will be there.
+func (d *discovery) addPath(list []string) {
+	var kept []string
+	for _, entry := range list {
+		r := d.resolve(entry)
+		switch {
+		case !filepath.IsAbs(entry) || within(filepath.Clean(entry), d.workspace):
+			kept = append(kept, entry) // whatever it leads to is in the sandbox already, or stays out
+		case !d.usable(r) || !r.mode.IsDir():
+		case strings.HasSuffix(r.real, "/snap/bin"):
+			kept = append(kept, d.addSnaps(entry)...)
+		case d.addFolder(r.real) && d.expose(entry, "on PATH"):
+			kept = append(kept, entry)
+		}
+	}
+	for _, dir := range d.search {
+		d.followLinks(dir)
+	}
+	for _, dir := range basePath {
+		if !slices.Contains(kept, dir) {
+			kept = append(kept, dir)
+		}
+	}
+	if bin := d.set.Env["GOBIN"]; bin != "" && !slices.Contains(kept, bin) {
+		kept = slices.Insert(kept, 0, bin)
+	}
+	d.set.Env["PATH"] = strings.Join(kept, ":")
+}
+
+// addFolder shows a real folder of programs, with its install if it has one.
+func (d *discovery) addFolder(dir string) bool {
+	const reason = "on PATH"
+	if d.visible(dir) || d.addPrefix(dir, reason) {
+		return true
+	}
+	if d.shared(dir) {
+		return false
+	}
+	d.withhold(dir, repositoryMarks...)
+	return d.expose(dir, reason)
+}
+
+// followLinks shows the programs that a real folder on PATH only links to.
+func (d *discovery) followLinks(dir string) {
+	switch {
+	case within(dir, d.workspace) || within(dir, nixStore) || strings.HasSuffix(dir, "/snap/bin"):
+	case withinAny(dir, d.system) && !strings.Contains(dir, "/usr/local/"):
+		if strings.HasSuffix(dir, "/usr/bin") {
+			for _, name := range alternatives {
+				d.addProgram(child(dir, name))
+			}
+		}
+	case d.examined[filepath.Dir(dir)] || d.shared(dir):
+		// An install's links stay inside it.
+	case withinAny(dir, d.system) || !d.inProject(dir):
+		// A project may be another sandbox's workspace, so its links are not followed.
+		for _, entry := range entries(dir) {
+			if entry.Type()&fs.ModeSymlink != 0 {
+				d.addProgram(child(dir, entry.Name()))
+			}
+		}
+	}
+}
+
+// addProgram shows the executable that a link leads to, with its install.
+func (d *discovery) addProgram(link string) {
+	r := d.resolve(link)
+	if !d.usable(r) || !r.mode.IsRegular() || r.mode&0o111 == 0 {
+		return
+	}
+	reason := "linked from " + link
+	if !d.visible(r.real) {
+		dir := filepath.Dir(r.real)
+		if prefix, _, global := strings.Cut(r.real, "/lib/node_modules/"); global && !d.inProject(prefix) {
+			if !d.addInstall(prefix, reason) {
+				d.expose(prefix+"/lib/node_modules", reason)
+			}
+		} else if !d.addPrefix(dir, reason) && within(dir, "/opt") && !d.inProject(dir) {
+			// Vendors put a program beside its libraries there.
+			d.withhold(dir, installState...)
+			d.expose(dir, reason)
+		}
+	}
+	d.expose(link, reason)
+}
+
+// addSnaps returns the folders that stand in for /snap/bin, whose launchers
+// need snapd. Toolchain snaps are unconfined, and run from their own bin.
+func (d *discovery) addSnaps(bin string) []string {
+	var folders []string
+	root := filepath.Dir(filepath.Clean(bin))
+	for _, name := range d.names(bin) {
+		snap := filepath.Join(root, name, "current")
+		manifest, _ := readSmall(child(snap, "meta/snap.yaml"))
+		if !strings.Contains(manifest, "\nconfinement: classic") || !d.expose(snap, "snap") {
+			continue
+		}
+		folders = append(folders, child(snap, "bin"))
+		// Its programs take their loader and C library from its base.
+		if _, base, ok := strings.Cut(manifest, "\nbase: "); ok {
+			base, _, _ = strings.Cut(base, "\n")
+			d.expose(filepath.Join(root, filepath.Base(base), "current"), "snap")
+		}
+	}
+	return folders
+}
