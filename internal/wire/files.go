@@ -63,6 +63,9 @@ type WriteReply struct {
 	Path    string `json:"path"`
 	Changed bool   `json:"changed"`
 	Created bool   `json:"created"`
+	// Note is a sentence for the caller if the file's encoding was kept or its
+	// line ends changed.
+	Note string `json:"note,omitempty"`
 }
 
 // Edit asks for replacements in one file. The reply is EditReply, with a unified
@@ -83,6 +86,7 @@ type Replacement struct {
 type EditReply struct {
 	Path    string `json:"path"`
 	Changed bool   `json:"changed"`
+	DiffCut bool   `json:"diffCut,omitempty"` // the body is only the start of the diff
 }
 
 // Patch asks for the patch in the request's body to be applied, whole or not at
@@ -96,6 +100,14 @@ type PatchReply struct {
 	Added    []string `json:"added"`
 	Modified []string `json:"modified"`
 	Deleted  []string `json:"deleted"`
+	// Moved says where files came from. Each is in Modified under its new path.
+	Moved []Move `json:"moved,omitempty"`
+}
+
+// Move is a file that a Patch gave another path.
+type Move struct {
+	From string `json:"from"`
+	To   string `json:"to"`
 }
 
 // List asks for a page of a directory, in byte order of names. The reply is
@@ -104,7 +116,7 @@ type List struct {
 	Paths
 	Path  string `json:"path"`
 	After string `json:"after,omitempty"`
-	Limit int    `json:"limit"`
+	Limit int    `json:"limit"` // 0 is as many as fit a page
 }
 
 // ListReply is one page of a directory.
@@ -116,7 +128,7 @@ type ListReply struct {
 
 // Entry is one name in a directory.
 type Entry struct {
-	Name   string `json:"name"`
+	Name   string `json:"name"` // with \xNN for each byte that is not UTF-8
 	Type   string `json:"type"` // file, directory, symlink or other
 	Size   int64  `json:"size"`
 	Target string `json:"target,omitempty"` // of a symlink

@@ -1,0 +1,92 @@
+// Package files carries out the file tools: Read, Write, Edit, Patch and List.
+// It runs in the guest, with the view and the rights of a command, and is safe
+// for concurrent use. Every error is a *fault.Error that says what to do.
+package files
+
+import (
+	"cmp"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/wire"
+)
+
+// Resolve returns the absolute form of path, which need not exist; an empty path
+// is the working directory. Links stay in it, except that `link/..` is the parent
+// of the link's target, as it is to the kernel. It enforces paths.Within.
+func Resolve(paths wire.Paths, path string) (string, error) {
+	t := newTree(paths)
+	abs, err := t.absolute(path)
+	if err == nil && len(paths.Within) > 0 {
+		_, err = t.confined(abs, true)
+	}
+	if err != nil {
+		return "", explain(err, path)
+	}
+	return abs, nil
+}
+
+func (t *tree) absolute(path string) (string, error) {
+	switch {
+	case strings.ContainsRune(path, 0):
+		return "", fault.Input.Errorf("the path %q holds a NUL byte", path).WithFix("remove it")
+	case len(path) >= unix.PathMax:
+		return "", unix.ENAMETOOLONG
+	case t.paths.Home != "" && (path == "~" || strings.HasPrefix(path, "~/")):
+		path = t.paths.Home + path[1:]
+	case !filepath.IsAbs(path):
+		path = t.paths.Workdir + "/" + path
+	}
+	up := strings.LastIndex(path+"/", "/../")
+	if up < 0 {
+		return filepath.Clean(path), nil
+	}
+	up += len("/..")
+	dir, err := t.walk(path[:up], true)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(dir.path, path[up:]), nil
+}
+
+// confined is walk for a path that a caller gave.
+func (t *tree) confined(abs string, follow bool) (*entry, error) {
+	// The roots are found first, since a patch may go on to move a link among them.
+	for _, within := range t.paths.Within[len(t.roots):] {
+		root, err := t.walk(within, true)
+		if err != nil {
+			return nil, err
+		}
+		t.roots = append(t.roots, strings.TrimSuffix(root.path, "/")+"/")
+	}
+	e, err := t.walk(abs, follow)
+	if err != nil || len(t.roots) == 0 {
+		return e, err
+	}
+	for _, root := range t.roots {
+		if strings.HasPrefix(e.path+"/", root) {
+			return e, nil
+		}
+	}
+	what := abs
+	if e.path != abs {
+		what += ", which leads to " + e.path + ","
+	}
+	rule, allowed := cmp.Or(t.paths.Rule, "the policy"), strings.Join(t.paths.Within, ", ")
+	return nil, fault.Policy.Errorf("%s is outside %s, and %s keeps this tool inside", what, allowed, rule).
+		WithFix("use a path under %s, or ask the user to change %s", allowed, rule)
+}
+
+// needFile refuses a path whose spelling rules out a file.
+func needFile(path string) error {
+	if path == "" {
+		return fault.Input.Errorf("the path is empty").WithFix("name a file, by an absolute path or one from the working directory")
+	}
+	if strings.HasSuffix(path, "/") || strings.HasSuffix(path, "/.") {
+		return unix.EISDIR
+	}
+	return nil
+}
