@@ -32,10 +32,13 @@ type Setting[T any] struct {
 	ChangeWith string `json:"changeWith"`
 }
 
-// Agent is everything that the config says about one agent.
+// Agent is everything that the config says about one agent. Its maps and slices
+// are shared between callers, and must not be changed.
 type Agent struct {
 	ID string
-	// Workspace is absolute, or empty if none is configured.
+	// Workspace is absolute, or empty if none is configured. A listed agent that
+	// is not the default one gets a folder of its own in agents.defaults.workspace,
+	// which may not exist yet.
 	Workspace Setting[string]
 	// SessionScope is "per-sender" or "global".
 	SessionScope Setting[string]
@@ -109,10 +112,19 @@ type ToolRules struct {
 	Profile Setting[string]
 	ToolLists
 	Sandbox ToolLists // sandbox.tools
+	// ByProvider is in the order written.
+	ByProvider []ProviderRules
 	// AnySender is toolsBySender["*"], and LocalSender the entry for "id:local".
 	AnySender, LocalSender *ToolLists
 	ElevatedEnabled        Setting[bool]
 	ElevatedAllowFrom      Setting[map[string][]string]
+}
+
+// ProviderRules is an entry of byProvider: rules for one vendor's models.
+type ProviderRules struct {
+	Name    string
+	Profile Setting[string]
+	ToolLists
 }
 
 // ToolLists are names, groups and globs of tools.
@@ -124,7 +136,8 @@ type ToolLists struct {
 type Exec struct {
 	Host        Setting[string]        // auto, sandbox, gateway or node
 	Mode        Setting[string]        // empty if unset
-	Security    Setting[string]        // empty if unset
+	Security    Setting[string]        // empty if unset; if set, it wins over Mode's
+	Ask         Setting[string]        // likewise
 	Timeout     Setting[time.Duration] // 0 is none
 	Yield       Setting[time.Duration] // backgroundMs
 	Retention   Setting[time.Duration] // cleanupMs
@@ -132,4 +145,5 @@ type Exec struct {
 
 	PatchEnabled       Setting[bool]
 	PatchWorkspaceOnly Setting[bool]
+	PatchModels        Setting[[]string] // applyPatch.allowModels
 }

@@ -1,0 +1,220 @@
+package config
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/statefile"
+)
+
+// lockFile is not openclaw.json.lock, whose mere presence OpenClaw takes for a lock.
+const lockFile = ".config.lock"
+
+// Set writes value at key, and returns the file that it changed: the included
+// one, if that owns the key. The value is JSON5, or bare text where the key takes
+// a string. Comments and layout stay. It works on a config that is not valid, but
+// refuses to add a problem.
+func Set(ctx context.Context, stateDir string, env Env, key, value string) (file string, err error) {
+	path, err := parseKey(key)
+	if err != nil {
+		return "", err
+	}
+	node, err := parseValue(path, value)
+	if err != nil {
+		return "", err
+	}
+	return edit{stateDir, env, path, node}.save(ctx)
+}
+
+// Unset removes key, under the rules of Set. A key that is not set is an error.
+func Unset(ctx context.Context, stateDir string, env Env, key string) (file string, err error) {
+	path, err := parseKey(key)
+	if err != nil {
+		return "", err
+	}
+	return edit{stateDir, env, path, nil}.save(ctx)
+}
+
+func parseValue(path json5.Path, value string) (*json5.Node, error) {
+	f, rest := schema().nearest(path)
+	takes := func(kind json5.Kind) bool { return len(rest) > 0 || f.takes(kind) }
+	doc, err := json5.Parse("the value", []byte(value))
+	punctuated := strings.IndexAny(strings.TrimSpace(value), `{["'“‘`) == 0
+
+	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok && punctuated {
+		return nil, fault.Input.Errorf("the value is not JSON5, at character %d: %s", syntax.Pos.Column, syntax.Cause).
+			WithFix("%s; if the whole value is text, put it in double quotes that the shell passes on", syntax.Fix)
+	}
+	if err == nil && !doc.Blank() && (punctuated || takes(doc.Root.Kind) || !takes(json5.String)) {
+		return doc.Root, nil
+	}
+	return &json5.Node{Kind: json5.String, Text: value}, nil
+}
+
+// edit is a change to one key.
+type edit struct {
+	stateDir string
+	env      Env
+	key      json5.Path
+	value    *json5.Node // nil to remove the key
+}
+
+func (e edit) save(ctx context.Context) (string, error) {
+	// A first try without the lock lets a refusal leave no trace at all.
+	if _, err := e.plan(); err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(e.stateDir, 0o700); err != nil {
+		return "", cannotWrite(e.stateDir, err)
+	}
+	unlock, err := statefile.Lock(ctx, filepath.Join(e.stateDir, lockFile))
+	if err != nil {
+		return "", cannotWrite(e.stateDir, err)
+	}
+	defer unlock()
+	draft, err := e.plan()
+	if err != nil {
+		return "", err
+	}
+	if err := statefile.Write(draft.path, draft.data); err != nil {
+		return "", cannotWrite(draft.path, err)
+	}
+	return draft.path, nil
+}
+
+func cannotWrite(path string, err error) error {
+	return fault.Input.Errorf("cannot write to %s: %w", path, err).WithFix("check that you may write there, and that the disk has room")
+}
+
+// plan makes the edit in memory, and loads the result to see what it really does.
+func (e edit) plan() (*draft, error) {
+	before, err := loadDir(e.stateDir, e.env, nil)
+	if err != nil {
+		return nil, err
+	}
+	draft, err := e.draft(before)
+	if err != nil {
+		return nil, err
+	}
+	if err := before.mayWrite(draft.path); err != nil {
+		return nil, err
+	}
+	after, err := loadDir(e.stateDir, e.env, draft)
+	if err != nil {
+		return nil, err
+	}
+	before.check()
+	after.check()
+	if added := e.added(before.problems, after.problems); len(added) > 0 {
+		return nil, refusal(added)
+	}
+	if !e.took(after.root) {
+		return nil, fault.Input.Errorf("%s is merged from more than one file by %s, so no one edit can change it", e.key, includeKey).
+			WithFix("edit it by hand, starting with %s", draft.path)
+	}
+	return draft, nil
+}
+
+// draft edits the file that supplies the key, or the nearest value around it.
+func (e edit) draft(l *loader) (*draft, error) {
+	found, missing := l.root.Nearest(e.key)
+	if len(missing) > 0 {
+		if err := e.checkMissing(l, found, missing); err != nil {
+			return nil, err
+		}
+	}
+	pos := found.Pos
+	if e.value == nil {
+		parent := l.root.At(e.key[:len(e.key)-1])
+		pos = parent.Members[parent.Find(e.key[len(e.key)-1])].Pos
+	}
+	if len(missing) > 0 && missing[0].Index > 0 && missing[0].Index == len(found.Members) {
+		// The list may be joined from several files, and this one holds its end.
+		doc := l.docs[pos.File]
+		missing = json5.Path{json5.Index(len(doc.Root.At(doc.PathTo(pos)).Members))}.With(missing[1:]...)
+	}
+	doc := l.docs[pos.File]
+	var data []byte
+	var err error
+	if e.value == nil {
+		data, err = doc.Remove(doc.PathTo(pos))
+	} else {
+		data, err = doc.Set(doc.PathTo(pos).With(missing...), e.value)
+	}
+	if err != nil {
+		return nil, fault.Input.Errorf("cannot change %s: %w", e.key, err).WithFix("correct the key, or set that value as a whole")
+	}
+	return &draft{pos.File, data}, nil
+}
+
+// checkMissing judges an edit to a key that stops existing after found.
+func (e edit) checkMissing(l *loader, found *json5.Node, missing json5.Path) error {
+	if slices.Contains(missing, json5.Key(includeKey)) {
+		return fault.Input.Errorf("only an %s that fails can be changed this way", includeKey).WithFix("edit %s by hand", l.file)
+	}
+	if found.Get(includeKey) != nil { // the key may be in the file that failed
+		return report(l.problems)
+	}
+	if err := checkKey(e.key); err != nil {
+		return err
+	}
+	if e.value == nil {
+		return fault.Input.Errorf("%s is not set in %s", e.key, l.file).WithFix("there is nothing to remove; `creel config get` shows what is set")
+	}
+	return nil
+}
+
+// mayWrite refuses the files that an edit has no business changing.
+func (l *loader) mayWrite(file string) error {
+	if exists(filepath.Join(l.dir, "state", "openclaw.sqlite")) && !exists(filepath.Join(l.dir, creelFile)) {
+		return fault.Input.Errorf("%s is OpenClaw's own state directory, whose config Creel only reads", l.dir).
+			WithFix("use `openclaw config`, or give Creel a config of its own: copy %s to %s there", openClawFile, creelFile)
+	}
+	switch target := realPath(file); {
+	case file == l.file:
+	case !within(realPath(l.dir), target):
+		return fault.Input.Errorf("the key comes from %s, outside the config's directory", file).WithFix("edit that file by hand")
+	case l.uses[target] > 1:
+		return fault.Input.Errorf("the key comes from %s, which is included in %d places that would all change", file, l.uses[target]).
+			WithFix("edit that file by hand")
+	}
+	return nil
+}
+
+// added returns the problems in the value written, and those that are new.
+func (e edit) added(before, after []problem) []problem {
+	// Removing an element renumbers the rest, so indexes are not compared.
+	identity := func(p problem) string {
+		return slices.DeleteFunc(slices.Clone(p.key), func(s json5.Step) bool { return !s.IsKey() }).String() + "\n" + p.what
+	}
+	old := map[string]int{}
+	for _, p := range before {
+		old[identity(p)]++
+	}
+	var added []problem
+	for _, p := range after {
+		if old[identity(p)]--; old[identity(p)] < 0 || e.value != nil && p.key.HasPrefix(e.key) {
+			added = append(added, p)
+		}
+	}
+	return added
+}
+
+// took reports whether the merged config now says what the edit asked for.
+func (e edit) took(root *json5.Node) bool {
+	now := root.At(e.key)
+	switch {
+	case slices.Contains(e.key, json5.Key(includeKey)):
+		return true
+	case e.value == nil:
+		return now == nil || !e.key[len(e.key)-1].IsKey()
+	}
+	return now != nil && bytes.Equal(now.JSON(), e.value.JSON())
+}
