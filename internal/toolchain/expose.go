@@ -20,13 +20,13 @@ var (
 
 // Nothing is mounted from these.
 var (
-	privateFolders = []string{"/proc", "/sys", "/dev", "/run", "/boot"}
+	privateFolders = []string{"/proc", "/sys", "/dev", "/boot"}
 	privateInHome  = []string{".ssh", ".gnupg", ".aws", ".kube", ".netrc", ".npmrc", ".git-credentials"}
 )
 
 // credentials are the files in which a toolchain's folder may keep a secret.
 var credentials = []string{
-	".env", ".envrc", ".netrc", ".git-credentials", "credentials", "credentials.toml",
+	".env", ".envrc", ".netrc", ".git-credentials", "credentials", "credentials.toml", "settings.xml",
 	".npmrc", "npmrc", "etc/npmrc", ".yarnrc", ".yarnrc.yml", "etc/yarnrc",
 	".condarc", "condarc", "condarc.d", ".mambarc", "conda-meta/state", "etc/conda/activate.d/env_vars.sh",
 	"pip.conf", ".pypirc", "etc/gemrc", "conf/settings.xml", "gradle.properties",
@@ -50,11 +50,11 @@ func (d *discovery) hide(path string) {
 	}
 }
 
-// withhold keeps a folder's credentials, and anything else named, out of the
-// mounts that follow.
+// withhold keeps a folder's credentials out of the mounts that follow. Anything
+// else named does not come along with the folder, but may for its own sake.
 func (d *discovery) withhold(dir string, also ...string) {
 	d.hidden = append(d.hidden, d.holding(dir, credentials...)...)
-	d.hidden = append(d.hidden, d.holding(dir, also...)...)
+	d.omitted = append(d.omitted, d.holding(dir, also...)...)
 }
 
 // visible reports whether the sandbox already has something at a real path.
@@ -85,12 +85,13 @@ func (d *discovery) sharedPath(name string) string {
 
 // usable reports whether a route may be reproduced in the sandbox.
 func (d *discovery) usable(r route) bool {
-	return r.exists && !r.planted && !withinAny(r.real, d.hidden) &&
-		!slices.ContainsFunc(r.links, func(l Link) bool { return withinAny(l.Path, d.hidden[len(privateFolders):]) })
+	// NixOS and fnm keep links in /run, but its folders are full of sockets.
+	return r.exists && !r.planted && !withinAny(r.real, d.hidden) && !within(r.real, "/run") &&
+		!slices.ContainsFunc(r.links, func(l Link) bool { return withinAny(l.Path, d.hidden) })
 }
 
 // expose makes a path work in the sandbox as it does on the host, and reports
-// whether it could. Every mount is decided here.
+// whether it could.
 func (d *discovery) expose(path, reason string) bool {
 	r := d.resolve(path)
 	if !d.usable(r) {
@@ -103,23 +104,39 @@ func (d *discovery) expose(path, reason string) bool {
 	return true
 }
 
+// exposeAt shows what a path leads to at another place, whole or not at all.
+func (d *discovery) exposeAt(path, target, reason string) bool {
+	r := d.resolve(path)
+	if !d.usable(r) || within(r.real, d.workspace) || d.shared(r.real) || d.holdsBack(r.real) {
+		return false
+	}
+	d.set.Mounts = append(d.set.Mounts, Mount{r.real, target, reason})
+	return true
+}
+
+// holdsBack reports whether something in a real folder must be left out.
+func (d *discovery) holdsBack(dir string) bool {
+	beneath := func(path string) bool { return path != dir && within(path, dir) }
+	return slices.ContainsFunc(d.hidden, beneath) || slices.ContainsFunc(d.omitted, beneath)
+}
+
 // mount shows a real path: whole, or piece by piece if it holds something hidden.
 func (d *discovery) mount(path, reason string) bool {
 	n := d.lstat(path)
 	switch {
-	case slices.Contains(d.hidden, path):
-		return false
 	case n.target != "":
 		d.set.Links = append(d.set.Links, Link{path, n.target})
 	case !n.exists || !n.mode.IsDir() && !n.mode.IsRegular():
 		return false
-	case !slices.ContainsFunc(d.hidden, func(hidden string) bool { return within(hidden, path) }):
+	case !d.holdsBack(path):
 		d.set.Mounts = append(d.set.Mounts, Mount{path, path, reason})
 	case len(d.names(path)) > maxPieces:
 		return false
 	default:
 		for _, name := range d.names(path) {
-			d.mount(child(path, name), reason)
+			if piece := child(path, name); !slices.Contains(d.hidden, piece) && !slices.Contains(d.omitted, piece) {
+				d.mount(piece, reason)
+			}
 		}
 	}
 	return true
@@ -131,8 +148,10 @@ func (d *discovery) exposeSettings(path, reason string) bool {
 	if !d.usable(d.resolve(path)) {
 		return false
 	}
-	text, ok := readSmall(path)
-	return ok && !sensitive(text) && d.expose(path, reason)
+	if text, ok := readSmall(path); !ok || sensitive(text) {
+		d.hide(path)
+	}
+	return d.expose(path, reason)
 }
 
 // sensitive errs towards yes: a wrong yes costs a convenience, not a secret.

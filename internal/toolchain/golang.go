@@ -3,6 +3,7 @@ package toolchain
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 )
 
 // goSettings change what Go builds, and hold no address that could carry a secret.
@@ -14,7 +15,7 @@ var goSettings = []string{
 // addGo shows Go's downloads. Its env file can hold a proxy's password, so
 // settings are copied from it into variables and the file stays out.
 func (d *discovery) addGo() {
-	if !d.onPath("go") {
+	if !d.canRun("go") {
 		return
 	}
 	var saved map[string]string
@@ -39,8 +40,14 @@ func (d *discovery) addGo() {
 		// A downloaded toolchain is checked against this at every start.
 		d.expose(child(gopath, "pkg/sumdb"), "Go's checksum database")
 	}
-	// The host's bin is read-only at best, so `go install` gets its own.
-	if d.home != "" {
+
+	bin := cmp.Or(setting("GOBIN"), child(gopath, "bin"))
+	switch {
+	case d.local(bin):
+		d.pass("GOBIN", setting("GOBIN"))
+	case d.home != "" && (slices.Contains(d.search, d.resolve(bin).real) || !within(bin, d.home)):
+		// That folder is read-only, so `go install` gets another.
 		d.set.Env["GOBIN"] = child(d.home, ".local/gobin")
+		d.front = append(d.front, d.set.Env["GOBIN"])
 	}
 }

@@ -73,11 +73,14 @@ func (d *discovery) addPrefix(bin, reason string) bool {
 }
 
 func (d *discovery) addParts(prefix, reason string) bool {
+	if withinAny(prefix, d.hidden) {
+		return false
+	}
 	shown := false
 	for _, part := range d.holding(prefix, prefixParts...) {
 		// A part that is a link is copied, not followed: it could lead anywhere.
-		if d.lstat(part).target != "" {
-			d.mount(part, reason)
+		if target := d.lstat(part).target; target != "" {
+			d.set.Links = append(d.set.Links, Link{part, target})
 		} else if d.expose(part, reason) {
 			shown = true
 		}
@@ -88,10 +91,13 @@ func (d *discovery) addParts(prefix, reason string) bool {
 // inProject reports whether a real folder is somebody's work, not an install.
 // A home that is kept in git does not make a project of all that it holds.
 func (d *discovery) inProject(dir string) bool {
+	if filepath.Base(dir) == "bin" {
+		dir = filepath.Dir(dir)
+	}
 	if !d.shared(dir) && len(d.holding(dir, projectMarks...)) > 0 {
 		return true
 	}
-	for ; !d.shared(dir); dir = filepath.Dir(dir) {
+	for ; dir != "/" && !within(d.realHome, dir); dir = filepath.Dir(dir) {
 		if slices.ContainsFunc(repositoryMarks, func(name string) bool { return d.lstat(child(dir, name)).exists }) {
 			return true
 		}

@@ -37,11 +37,8 @@ func (d *discovery) addPython(program string) {
 	if !r.mode.IsRegular() || !r.exists || filepath.Base(bin) != "bin" || !strings.HasPrefix(name, "python") && !strings.HasPrefix(name, "pypy") {
 		return
 	}
-	if !d.visible(r.real) {
-		if d.shared(prefix) || len(d.holding(prefix, "lib/py*/os.py", "lib64/py*/os.py")) == 0 ||
-			len(d.holding(prefix, projectMarks...))+len(d.holding(prefix, repositoryMarks...)) > 0 || !d.addParts(prefix, reason) {
-			return
-		}
+	if !d.visible(r.real) && (!d.pythonInstall(prefix) || !d.addParts(prefix, reason)) {
+		return
 	}
 	// Version managers keep aliases beside their installs. Any other link on the
 	// way is left out, or a crafted path could read the host's links.
@@ -50,4 +47,15 @@ func (d *discovery) addPython(program string) {
 			d.set.Links = append(d.set.Links, link)
 		}
 	}
+}
+
+// pythonInstall reports whether a real folder holds a standard library and is
+// no other project's own environment.
+func (d *discovery) pythonInstall(prefix string) bool {
+	if d.shared(prefix) || len(d.holding(prefix, "lib/py*/os.py", "lib64/py*/os.py")) == 0 {
+		return false
+	}
+	// pyenv and asdf are git checkouts themselves.
+	parent := filepath.Dir(prefix)
+	return strings.HasSuffix(parent, "pyenv/versions") || strings.HasSuffix(parent, "asdf/installs/python") || !d.inProject(prefix)
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// onPath is the reason for a mount that PATH alone calls for.
+const onPath = "on PATH"
+
 // basePath ends every PATH, so that a bare environment still finds a shell.
 var basePath = []string{"/usr/local/bin", "/usr/bin", "/bin"}
 
@@ -36,8 +39,8 @@ func (d *discovery) windowsDrive(entry string) bool {
 	return ok && strings.IndexByte(drive, '/') == 1 && d.Env["WSL_DISTRO_NAME"] != ""
 }
 
-// onPath reports whether the caller can run one of the programs.
-func (d *discovery) onPath(programs ...string) bool {
+// canRun reports whether the caller can run one of the programs.
+func (d *discovery) canRun(programs ...string) bool {
 	for _, program := range programs {
 		if slices.ContainsFunc(d.search, func(dir string) bool { return d.lstat(child(dir, program)).exists }) {
 			return true
@@ -48,50 +51,54 @@ func (d *discovery) onPath(programs ...string) bool {
 
 // addPath shows the folders on PATH, and sets it to those that will be there.
 func (d *discovery) addPath(list []string) {
-	var kept []string
+	// The deepest go first, so that an install's credentials are known before
+	// a folder around it is mounted.
+	slices.SortFunc(d.search, func(a, b string) int { return comparePaths(b, a) })
+	for _, dir := range d.search {
+		if !snapLaunchers(dir) {
+			d.addFolder(dir)
+			d.followLinks(dir)
+		}
+	}
+	kept := d.front
 	for _, entry := range list {
 		r := d.resolve(entry)
 		switch {
-		case !filepath.IsAbs(entry) || within(filepath.Clean(entry), d.workspace):
-			kept = append(kept, entry) // whatever it leads to is in the sandbox already, or stays out
+		case d.local(entry):
+			kept = append(kept, entry)
 		case !d.usable(r) || !r.mode.IsDir():
-		case strings.HasSuffix(r.real, "/snap/bin"):
+		case snapLaunchers(r.real):
 			kept = append(kept, d.addSnaps(entry)...)
-		case d.addFolder(r.real) && d.expose(entry, "on PATH"):
+		case d.expose(entry, onPath):
 			kept = append(kept, entry)
 		}
-	}
-	for _, dir := range d.search {
-		d.followLinks(dir)
 	}
 	for _, dir := range basePath {
 		if !slices.Contains(kept, dir) {
 			kept = append(kept, dir)
 		}
 	}
-	if bin := d.set.Env["GOBIN"]; bin != "" && !slices.Contains(kept, bin) {
-		kept = slices.Insert(kept, 0, bin)
-	}
 	d.set.Env["PATH"] = strings.Join(kept, ":")
 }
 
+// local reports whether a path is the project's own. It is passed on as it is:
+// whatever it leads to is in the sandbox already, or stays out.
+func (d *discovery) local(path string) bool {
+	return path != "" && (!filepath.IsAbs(path) || within(filepath.Clean(path), d.workspace))
+}
+
 // addFolder shows a real folder of programs, with its install if it has one.
-func (d *discovery) addFolder(dir string) bool {
-	const reason = "on PATH"
-	if d.visible(dir) || d.addPrefix(dir, reason) {
-		return true
+func (d *discovery) addFolder(dir string) {
+	if !d.visible(dir) && !d.addPrefix(dir, onPath) && !d.shared(dir) {
+		d.withhold(dir, repositoryMarks...)
+		d.expose(dir, onPath)
 	}
-	if d.shared(dir) {
-		return false
-	}
-	d.withhold(dir, repositoryMarks...)
-	return d.expose(dir, reason)
 }
 
 // followLinks shows the programs that a real folder on PATH only links to.
 func (d *discovery) followLinks(dir string) {
 	switch {
-	case within(dir, d.workspace) || within(dir, nixStore) || strings.HasSuffix(dir, "/snap/bin"):
+	case within(dir, d.workspace) || within(dir, nixStore):
 	case withinAny(dir, d.system) && !strings.Contains(dir, "/usr/local/"):
 		if strings.HasSuffix(dir, "/usr/bin") {
 			for _, name := range alternatives {
@@ -131,6 +138,8 @@ func (d *discovery) addProgram(link string) {
 	}
 	d.expose(link, reason)
 }
+
+func snapLaunchers(dir string) bool { return strings.HasSuffix(dir, "/snap/bin") }
 
 // addSnaps returns the folders that stand in for /snap/bin, whose launchers
 // need snapd. Toolchain snaps are unconfined, and run from their own bin.

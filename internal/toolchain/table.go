@@ -47,8 +47,6 @@ var tools = []tool{
 	{name: "Yarn's global packages", programs: "yarn", roots: "~/.config/yarn/global", parts: "node_modules"},
 	{name: "Corepack", programs: "corepack", variable: "COREPACK_HOME", roots: "$XDG_CACHE_HOME/node/corepack", parts: "v1 lastKnownGood.json"},
 	{name: "Maven", programs: "mvn java", roots: "~/.m2", parts: "repository wrapper/dists", installs: "wrapper/dists/*/* wrapper/dists/*/*/*"},
-	// The wrapper locks a file beside each distribution, so their folder stays writable.
-	{name: "Gradle's wrapper", programs: "gradle java", variable: "GRADLE_USER_HOME", roots: "~/.gradle", parts: "wrapper/dists/*/*/gradle-*[0-9] wrapper/dists/*/*/*.ok jdks/*[0-9]"},
 	{name: "gems", programs: "ruby", variable: "GEM_HOME", parts: "bin gems specifications extensions plugins bundler"},
 	{name: "gems", programs: "ruby", roots: "~/.gem ~/.local/share/gem", parts: "ruby"},
 	{name: "RVM", variable: "rvm_path", roots: "~/.rvm", parts: "rubies gems", installs: "rubies/*"},
@@ -83,7 +81,7 @@ func (d *discovery) addTool(t *tool) {
 
 func (d *discovery) inUse(t *tool, root string) bool {
 	return !d.shared(root) && slices.ContainsFunc(d.search, func(dir string) bool { return within(dir, root) }) ||
-		d.onPath(strings.Fields(t.programs)...)
+		d.canRun(strings.Fields(t.programs)...)
 }
 
 // findRoot returns a tool's folder as the caller would spell it, if it has one.
@@ -94,7 +92,8 @@ func (d *discovery) findRoot(t *tool) (string, route) {
 	}
 	for _, candidate := range candidates {
 		root := d.expand(candidate)
-		if r := d.resolve(root); d.usable(r) && r.mode.IsDir() {
+		// Were a variable to name home, "git" or "bin" would be something else.
+		if r := d.resolve(root); d.usable(r) && r.mode.IsDir() && (t.variable == "" || !within(d.realHome, r.real)) {
 			return filepath.Clean(root), r
 		}
 	}

@@ -56,7 +56,9 @@ type discovery struct {
 	home     string // as the caller spells it; empty if there is none
 	realHome string
 	hidden   []string          // real paths, the caller's and those that are always private
+	omitted  []string          // real paths that a mount of their folder leaves out
 	search   []string          // the real folders of PATH
+	front    []string          // the sandbox's own folders, to lead its PATH
 	inHome   map[string]string // the real paths of sharedInHome
 	examined map[string]bool   // installs that have been looked at, and whether they were shown
 	set      Set
@@ -84,8 +86,8 @@ func discover(req Request, system []string) Set {
 	}
 	d.addGo()
 	d.addGradle()
-	d.addPath(entries)
 	d.addNamedInstalls()
+	d.addPath(entries)
 	d.addWorkspacePython()
 	d.passVariables()
 	return d.finish()

@@ -2,7 +2,6 @@ package toolchain
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -54,10 +53,16 @@ func (d *discovery) passVariables() {
 		}
 	}
 	for _, name := range searchLists {
-		d.pass(name, strings.Join(slices.DeleteFunc(filepath.SplitList(d.Env[name]), d.absent), ":"))
+		var kept []string
+		for _, entry := range filepath.SplitList(d.Env[name]) {
+			if d.local(entry) || d.visible(d.resolve(entry).real) && d.expose(entry, name) {
+				kept = append(kept, entry)
+			}
+		}
+		d.pass(name, strings.Join(kept, ":"))
 	}
 	for _, a := range adjustments {
-		if !(a.offline && d.Online) && d.onPath(strings.Fields(a.programs)...) {
+		if (!a.offline || !d.Online) && d.canRun(strings.Fields(a.programs)...) {
 			d.set.Env[a.name] = a.value
 		}
 	}
@@ -67,9 +72,4 @@ func (d *discovery) pass(name, value string) {
 	if value != "" && !secretURL(value) {
 		d.set.Env[name] = value
 	}
-}
-
-// absent reports whether an entry of a search list is not in the sandbox.
-func (d *discovery) absent(entry string) bool {
-	return entry == "" || filepath.IsAbs(entry) && !d.visible(d.resolve(entry).real)
 }
