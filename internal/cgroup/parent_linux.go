@@ -97,7 +97,7 @@ func (h host) obstacle(own place, best parent, lacking []string) error {
 
 // delegated reports whether dir was handed to this user. A user's own systemd
 // leaves all its cgroups in that user's name, and root owns the rest, so for
-// those ownership says nothing; systemd 251 and later leave a mark instead.
+// those ownership says nothing; systemd marks a delegated unit instead.
 func delegated(dir string) bool {
 	if uid := os.Geteuid(); uid != 0 && !slices.Contains([]string{".slice", ".scope", ".service"}, filepath.Ext(dir)) {
 		var stat unix.Stat_t
