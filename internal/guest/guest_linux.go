@@ -1,0 +1,116 @@
+// Package guest is the resident program inside a sandbox. It runs the commands
+// and file operations that arrive over the wire, and outlives any connection.
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/guest/files"
+	"github.com/creel/creel/internal/guest/jobs"
+	"github.com/creel/creel/internal/wire"
+)
+
+// spareThreads are made early, because the Go runtime dies if it cannot make a
+// thread, and a fork bomb in the sandbox leaves no room for one.
+const spareThreads = 6
+
+// Serve answers every connection to the listening socket. It returns nil when the
+// guest has been left alone for as long as its last caller allowed.
+func Serve(socket *os.File) error {
+	// Commands run as the same user, and could otherwise read and write our memory.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return fmt.Errorf("becoming non-dumpable: %w", err)
+	}
+	// Caught rather than ignored, since children inherit what is ignored.
+	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP,
+		unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS)
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return err
+	}
+	socket.Close()
+	table, err := jobs.NewTable()
+	if err != nil {
+		return err
+	}
+	life := newLifetime(table)
+	server := newServer(table, life)
+	reserveThreads()
+	go func() {
+		for {
+			if conn, err := listener.Accept(); err == nil {
+				go server.Serve(conn)
+			} else {
+				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
+			}
+		}
+	}()
+	life.await()
+	return nil
+}
+
+func reserveThreads() {
+	var locked sync.WaitGroup
+	locked.Add(spareThreads)
+	for range spareThreads {
+		go func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			locked.Done()
+			locked.Wait()
+		}()
+	}
+}
+
+func newServer(table *jobs.Table, life *lifetime) *wire.Server {
+	server := &wire.Server{OnCall: life.touch}
+	status := func() wire.Status { return wire.Status{Version: wire.Version, Busy: table.Busy()} }
+	wire.Greet.Handle(server, func(_ context.Context, hello wire.Hello, _ *wire.Exchange) (wire.Status, error) {
+		life.setLimits(hello)
+		return status(), nil
+	})
+	wire.AwaitIdle.Handle(server, func(ctx context.Context, _ struct{}, _ *wire.Exchange) (wire.Status, error) {
+		table.AwaitIdle(ctx)
+		life.touch()
+		return status(), nil
+	})
+
+	wire.ReadFile.Handle(server, func(ctx context.Context, read wire.Read, exchange *wire.Exchange) (reply wire.ReadReply, err error) {
+		reply, exchange.ReplyBody, err = files.Read(ctx, read)
+		return reply, err
+	})
+	wire.WriteFile.Handle(server, func(ctx context.Context, write wire.Write, exchange *wire.Exchange) (wire.WriteReply, error) {
+		return files.Write(ctx, write, exchange.Body)
+	})
+	wire.EditFile.Handle(server, func(ctx context.Context, edit wire.Edit, exchange *wire.Exchange) (reply wire.EditReply, err error) {
+		reply, exchange.ReplyBody, err = files.Edit(ctx, edit)
+		return reply, err
+	})
+	wire.ApplyPatch.Handle(server, func(ctx context.Context, patch wire.Patch, exchange *wire.Exchange) (wire.PatchReply, error) {
+		return files.Patch(ctx, patch, exchange.Body)
+	})
+	wire.ListDir.Handle(server, func(ctx context.Context, list wire.List, _ *wire.Exchange) (wire.ListReply, error) {
+		return files.List(ctx, list)
+	})
+
+	wire.StartJob.Handle(server, table.Start)
+	wire.PollJob.Handle(server, table.Poll)
+	wire.PageLog.Handle(server, table.Page)
+	wire.FeedJob.Handle(server, table.Feed)
+	wire.SignalJob.Handle(server, table.Signal)
+	wire.KillJob.Handle(server, table.Kill)
+	wire.ForgetJob.Handle(server, table.Forget)
+	wire.ListJobs.Handle(server, func(_ context.Context, ref wire.JobRef, _ *wire.Exchange) ([]wire.Job, error) {
+		return table.List(ref.Owner), nil
+	})
+	return server
+}

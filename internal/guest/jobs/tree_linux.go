@@ -1,0 +1,98 @@
+package jobs
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A job's processes are known by a number kept in their soft limit on file
+// locks. Linux has ignored that limit since 2.4.25, and it is inherited through
+// fork, exec, setsid and a cleared environment, so a daemon keeps it. Unlike a
+// cgroup or a subreaper for each job, it needs no privilege and no extra process.
+const tagResource = unix.RLIMIT_LOCKS
+
+const (
+	// termGrace lets programs remove their lock files before they are killed.
+	termGrace = 500 * time.Millisecond
+	// killPatience bounds the wait for a process that is stuck in the kernel.
+	killPatience = 5 * time.Second
+)
+
+// tagger hands out the tags.
+type tagger struct{ first, last, max uint64 }
+
+func newTagger() (tagger, error) {
+	var limit unix.Rlimit
+	err := unix.Getrlimit(tagResource, &limit)
+	first := min(limit.Max, 1<<41) / 2
+	return tagger{first: first, last: first, max: limit.Max}, err
+}
+
+// next tags this process, and so the child that it starts next.
+func (t *tagger) next() (uint64, error) {
+	t.last++
+	return t.last, unix.Setrlimit(tagResource, &unix.Rlimit{Cur: t.last, Max: t.max})
+}
+
+// members lists the processes with the given tag. With strays it adds those that
+// shed theirs, which is safe only where every process descends from the guest.
+func (t *Table) members(tag uint64, strays bool) []int {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil
+	}
+	defer proc.Close()
+	names, _ := proc.Readdirnames(-1)
+	t.mu.Lock()
+	tags := t.tags
+	t.mu.Unlock()
+	var pids []int
+	for _, name := range names {
+		if name[0] > '9' {
+			continue
+		}
+		var limit unix.Rlimit
+		pid, err := strconv.Atoi(name)
+		if err != nil || pid == t.self || unix.Prlimit(pid, tagResource, nil, &limit) != nil {
+			continue
+		}
+		if limit.Cur == tag || strays && (limit.Cur <= tags.first || limit.Cur > tags.last) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// killTree ends every process of a job, and returns once they are gone or
+// killPatience has passed.
+func (t *Table) killTree(tag uint64) {
+	ownsAll := t.self == 1
+	signalAll := func(signal unix.Signal) int {
+		pids := t.members(tag, ownsAll)
+		for _, pid := range pids {
+			_ = unix.Kill(pid, signal) // it may have just ended
+		}
+		return len(pids)
+	}
+	signalAll(unix.SIGTERM)
+	signalAll(unix.SIGCONT)
+	began := time.Now()
+	// A process that forks and exits can slip past one look at /proc.
+	for clean, pause := 0, 100*time.Microsecond; clean < 2 && time.Since(began) < termGrace+killPatience; {
+		signal := unix.Signal(0)
+		if time.Since(began) >= termGrace {
+			// Stopped first, a fork bomb cannot refill the places that the kills free.
+			signalAll(unix.SIGSTOP)
+			signal = unix.SIGKILL
+		}
+		if signalAll(signal) == 0 {
+			clean++
+			continue
+		}
+		time.Sleep(pause)
+		clean, pause = 0, min(2*pause, 20*time.Millisecond)
+	}
+}

@@ -1,0 +1,141 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/creel/creel/internal/boundedjson"
+	"github.com/creel/creel/internal/fault"
+)
+
+const (
+	// Opening and closing a stream costs four writes, so a few are kept.
+	idleStreams = 4
+	// cancelGrace is how long a guest gets to confirm that a call has stopped.
+	cancelGrace = 10 * time.Second
+)
+
+// ErrLost is in the chain of an error after which the guest cannot be used.
+var ErrLost = errors.New("the sandbox was lost")
+
+// Client calls a guest. It is safe for concurrent use.
+type Client struct {
+	session *yamux.Session
+	idle    chan *yamux.Stream
+}
+
+// NewClient takes over a byte stream that leads to a guest.
+func NewClient(conn io.ReadWriteCloser) (*Client, error) {
+	session, err := yamux.Client(conn, muxConfig())
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		// A guest has no reason to open a stream, and each would hold a buffer.
+		_, _ = session.AcceptStream()
+		session.Close()
+	}()
+	return &Client{session: session, idle: make(chan *yamux.Stream, idleStreams)}, nil
+}
+
+// Close drops the connection. The guest and its background jobs go on.
+func (c *Client) Close() error { return c.session.Close() }
+
+// Closed reports whether the connection has ended.
+func (c *Client) Closed() bool { return c.session.IsClosed() }
+
+// Call sends a request and returns the reply with its body. When ctx ends, it
+// cancels the call and returns once the guest has stopped it.
+func (m Method[Request, Reply]) Call(ctx context.Context, c *Client, request Request, body []byte) (Reply, []byte, error) {
+	return m.Stream(ctx, c, request, body, nil)
+}
+
+// Stream is Call for a request that makes events. The bytes are valid only until
+// onEvent returns, and the guest is held back for as long as it takes.
+func (m Method[Request, Reply]) Stream(ctx context.Context, c *Client, request Request, body []byte, onEvent func(Channel, []byte)) (Reply, []byte, error) {
+	var reply Reply
+	if err := ctx.Err(); err != nil {
+		return reply, nil, err
+	}
+	stream, err := c.takeStream()
+	if err != nil {
+		return reply, nil, c.lose(err)
+	}
+	stopWatching := context.AfterFunc(ctx, func() {
+		_ = stream.SetDeadline(time.Now().Add(cancelGrace))
+		stream.Close()
+	})
+	var failure *fault.Error
+	if err = writeFrame(stream, m.code, request, body); err == nil {
+		body, failure, err = receive(stream, &reply, m.maxReplyBody, onEvent)
+	}
+	cancelled := !stopWatching()
+	if !cancelled && err == nil {
+		c.keepStream(stream)
+	}
+	switch {
+	case cancelled && (err != nil || failure != nil):
+		return reply, nil, ctx.Err()
+	case err != nil:
+		return reply, nil, c.lose(err)
+	case failure != nil:
+		return reply, nil, failure
+	}
+	return reply, body, nil
+}
+
+func receive(stream io.Reader, reply any, maxBody int, onEvent func(Channel, []byte)) ([]byte, *fault.Error, error) {
+	var event []byte
+	for {
+		p, err := readPrefix(stream)
+		if err != nil {
+			return nil, nil, err
+		}
+		if p.kind != kindReply && p.kind != kindFailure {
+			if onEvent == nil {
+				return nil, nil, errors.New("it sent an event that nobody asked for")
+			}
+			if _, event, err = p.readRest(stream, event, 0, MaxEventBytes); err != nil {
+				return nil, nil, err
+			}
+			onEvent(Channel(p.kind), event)
+			continue
+		}
+		header, body, err := p.readRest(stream, nil, maxReplyHeader, maxBody)
+		if err != nil {
+			return nil, nil, err
+		}
+		if p.kind == kindReply {
+			return body, nil, boundedjson.Unmarshal(header, reply)
+		}
+		failure := new(fault.Error)
+		return nil, failure, boundedjson.Unmarshal(header, failure)
+	}
+}
+
+func (c *Client) takeStream() (*yamux.Stream, error) {
+	select {
+	case stream := <-c.idle:
+		return stream, nil
+	default:
+		return c.session.OpenStream()
+	}
+}
+
+func (c *Client) keepStream(stream *yamux.Stream) {
+	select {
+	case c.idle <- stream:
+	default:
+		stream.Close()
+	}
+}
+
+func (c *Client) lose(cause error) error {
+	c.session.Close()
+	return fault.Sandbox.Errorf("%w during the call (%w), which may or may not have taken effect", ErrLost, cause).
+		WithFix("check what it did before repeating it; the next call gets a working sandbox, and the workspace is kept")
+}

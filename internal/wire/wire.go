@@ -1,0 +1,65 @@
+// Package wire is the protocol between Creel and the guest in a sandbox.
+//
+// One byte stream carries a yamux session, and each of its streams carries one
+// call at a time: a request, any number of events, and a reply. Closing the
+// stream cancels the call. The host does not trust the guest, so every length
+// that it reads has a bound.
+package wire
+
+import (
+	"io"
+	"time"
+
+	"github.com/hashicorp/yamux"
+)
+
+// Version changes whenever a message does. Guests outlive the build that
+// started them, so Hello itself must never change shape.
+const Version = 1
+
+// Method ties a request type to its reply type.
+type Method[Request, Reply any] struct {
+	code         byte
+	maxReplyBody int
+}
+
+// The calls that a guest answers.
+var (
+	Greet     = Method[Hello, Status]{code: 1}
+	AwaitIdle = Method[struct{}, Status]{code: 2}
+
+	ReadFile   = Method[Read, ReadReply]{10, MaxImageBytes}
+	WriteFile  = Method[Write, WriteReply]{code: 11}
+	EditFile   = Method[Edit, EditReply]{12, MaxPageBytes}
+	ApplyPatch = Method[Patch, PatchReply]{code: 13}
+	ListDir    = Method[List, ListReply]{code: 14}
+
+	StartJob  = Method[Start, Job]{20, MaxExcerptBytes}
+	PollJob   = Method[Poll, Job]{21, MaxExcerptBytes}
+	PageLog   = Method[Page, LogPage]{22, MaxPageBytes}
+	FeedJob   = Method[Feed, Job]{code: 23}
+	SignalJob = Method[Signal, Job]{code: 24}
+	KillJob   = Method[JobRef, Job]{25, MaxExcerptBytes}
+	ForgetJob = Method[JobRef, Job]{code: 26}
+	ListJobs  = Method[JobRef, []Job]{code: 27}
+)
+
+// Hello opens a connection, and tells the guest when to end itself.
+type Hello struct {
+	IdleLimit time.Duration `json:"idleLimit"` // 0 is never
+	AgeLimit  time.Duration `json:"ageLimit"`
+}
+
+// Status is the state of a guest as a whole.
+type Status struct {
+	Version int  `json:"version"`
+	Busy    bool `json:"busy"` // some process is alive in the sandbox
+}
+
+func muxConfig() *yamux.Config {
+	config := yamux.DefaultConfig()
+	config.MaxStreamWindowSize = 4 << 20 // the default holds a 40 ms link to 6 MB/s
+	config.EnableKeepAlive = false       // an idle sandbox must not wake
+	config.LogOutput = io.Discard
+	return config
+}
