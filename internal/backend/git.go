@@ -1,0 +1,64 @@
+package backend
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/creel/creel/internal/hostpath"
+)
+
+const (
+	// repositoryCopy is the writable view of the copy that addRepositoryCopy makes.
+	repositoryCopy = "/.creel/repository"
+	// maxCopiedIndex is the index of a repository of about 80,000 files.
+	maxCopiedIndex = 8 << 20
+)
+
+// checkOutTheRest brings the copy up to the index. It runs in the sandbox, since
+// the sandbox writes that index.
+const checkOutTheRest = `cd "$1" && export GIT_WORK_TREE="$1" GIT_DIR="$2" && set -- . ":(exclude,literal)$3" || exit
+git diff --name-only -z --no-renames --ignore-submodules -- "$@" | git checkout-index -f -z --stdin
+git clean -ffdxq -- "$@"`
+
+// AddGit adds what git needs from outside the workspace, each at its host path.
+func (p *Plan) AddGit(request *Request) {
+	git, readOnly := request.Git, request.Access != AccessReadWrite
+	if git.Top != "" && git.Top != request.Workspace && !p.addRepositoryCopy(request) {
+		readOnly = true
+	}
+	for i, dir := range git.Outside {
+		// Holds need a path that the sandbox cannot rename.
+		target := fmt.Sprintf("/.creel/git/%d", i)
+		p.Mounts = append(p.Mounts, Mount{Role: RoleGit, Source: dir, Target: target, Aliases: []string{dir}, ReadOnly: readOnly, Reason: "the workspace's git directory"})
+	}
+	for _, dir := range git.Borrowed {
+		if !slices.ContainsFunc(git.Outside, func(outside string) bool { return hostpath.Within(dir, outside) }) {
+			p.Mounts = append(p.Mounts, Mount{Role: RoleGit, Source: dir, Target: dir, ReadOnly: true, Reason: "objects that git borrows"})
+		}
+	}
+}
+
+// addRepositoryCopy serves a workspace that is one folder of a repository. Without
+// the other tracked files git would take them for deleted, and commit that; the
+// real ones lie among untracked files that are none of the sandbox's business.
+func (p *Plan) addRepositoryCopy(request *Request) bool {
+	git := request.Git
+	index := filepath.Join(git.GitDir, "index")
+	if info, err := os.Stat(index); err == nil && info.Size() > maxCopiedIndex {
+		p.Notes = append(p.Notes, fmt.Sprintf("git is read-only: the workspace is one folder of a very large repository; use --workspace %s to commit", git.Top))
+		return false
+	}
+	source := filepath.Join(request.Dir, "repository")
+	const reason = "a copy of the repository's tracked files outside the workspace"
+	p.Mounts = append(p.Mounts,
+		Mount{Role: RoleGit, Source: source, Target: repositoryCopy, Reason: reason},
+		Mount{Role: RoleGit, Source: source, Target: git.Top, ReadOnly: true, Reason: reason})
+	if dotGit := filepath.Join(git.Top, ".git"); dotGit != git.GitDir {
+		p.Links[dotGit] = git.GitDir
+	}
+	folder, _ := filepath.Rel(git.Top, request.Workspace) // both are absolute
+	p.Refresh = &Refresh{File: index, Argv: []string{"/bin/sh", "-c", checkOutTheRest, "sh", repositoryCopy, git.GitDir, folder}}
+	return true
+}

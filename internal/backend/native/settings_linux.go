@@ -1,0 +1,79 @@
+package native
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/confine"
+	"github.com/creel/creel/internal/fault"
+)
+
+// settings are the values, besides mounts, that a running sandbox cannot change.
+type settings struct {
+	RequireLandlock          bool
+	Pids, Memory, MemorySwap int64
+	CPUs                     float64
+	Rlimits                  []confine.Rlimit
+	Hosts                    []string // lines of /etc/hosts
+	Bridge                   bool
+	DNS                      []string
+}
+
+// engineRestrictions would leave a sandbox less confined than asked if they were
+// passed over. The engine's other keys only add something.
+var engineRestrictions = [...]string{"seccompProfile", "apparmorProfile"}
+
+func settingsOf(sandbox config.Sandbox) (s settings, notes []string, err error) {
+	docker := sandbox.Docker
+	for _, key := range slices.Sorted(maps.Keys(docker.EngineOnly)) {
+		if slices.Contains(engineRestrictions[:], key) {
+			return s, nil, fault.Policy.Errorf("the native backend cannot enforce %s", docker.EngineOnly[key]).
+				WithFix("take the key away, or use a container backend")
+		}
+		notes = append(notes, fmt.Sprintf("%s has no effect on the native backend", docker.EngineOnly[key]))
+	}
+	s = settings{
+		RequireLandlock: sandbox.RequireLandlock.Value,
+		Pids:            docker.PidsLimit.Value, Memory: docker.Memory.Value, MemorySwap: docker.MemorySwap.Value, CPUs: docker.CPUs.Value,
+		Bridge: docker.Network.Value == "bridge", DNS: docker.DNS.Value,
+	}
+	if !s.Bridge && docker.Network.Value != "none" {
+		return s, nil, fault.Policy.Errorf("the native backend cannot join the network %q (%s)", docker.Network.Value, docker.Network.Source).
+			WithFix(`set %s to "none", or to "bridge" for a way out that spares the host's loopback`, docker.Network.ChangeWith)
+	}
+	if 0 < s.Pids && s.Pids < guestThreads {
+		return s, nil, fault.Input.Errorf("%d processes (%s) are too few for a sandbox", s.Pids, docker.PidsLimit.Source).WithFix("allow at least %d", guestThreads)
+	}
+	for _, entry := range docker.ExtraHosts.Value {
+		name, address, _ := strings.Cut(strings.Replace(entry, "=", ":", 1), ":")
+		parsed, err := netip.ParseAddr(strings.Trim(address, "[]"))
+		if err != nil || strings.ContainsAny(name, " \t\n") {
+			return s, nil, fault.Input.Errorf("the host entry %q (%s) is not understood", entry, docker.ExtraHosts.Source).WithFix(`write it as "name:10.0.0.5"`)
+		}
+		s.Hosts = append(s.Hosts, parsed.String()+" "+name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(docker.Ulimits)) {
+		limit := docker.Ulimits[name]
+		resource := slices.Index(rlimitNames[:], name)
+		if resource < 0 || name == "" {
+			return s, nil, fault.Input.Errorf("the native backend has no limit %q (%s)", name, limit.Source).
+				WithFix("use one of %s", strings.Join(strings.Fields(strings.Join(rlimitNames[:], " ")), ", "))
+		}
+		s.Rlimits = append(s.Rlimits, confine.Rlimit{Resource: resource, Soft: uint64(limit.Value.Soft), Hard: uint64(limit.Value.Hard)})
+	}
+	return s, notes, nil
+}
+
+// The limit on locks is left out: Linux ignores it, and the guest tags jobs with it.
+var rlimitNames = [...]string{
+	unix.RLIMIT_AS: "as", unix.RLIMIT_CORE: "core", unix.RLIMIT_CPU: "cpu", unix.RLIMIT_DATA: "data",
+	unix.RLIMIT_FSIZE: "fsize", unix.RLIMIT_MEMLOCK: "memlock", unix.RLIMIT_MSGQUEUE: "msgqueue",
+	unix.RLIMIT_NICE: "nice", unix.RLIMIT_NOFILE: "nofile", unix.RLIMIT_NPROC: "nproc", unix.RLIMIT_RSS: "rss",
+	unix.RLIMIT_RTPRIO: "rtprio", unix.RLIMIT_RTTIME: "rttime", unix.RLIMIT_SIGPENDING: "sigpending", unix.RLIMIT_STACK: "stack",
+}

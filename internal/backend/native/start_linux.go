@@ -1,0 +1,158 @@
+package native
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/cgroup"
+	"github.com/creel/creel/internal/confine"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/socket"
+)
+
+// Start implements backend.Backend.
+func (Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
+	s := plan.Settings.(settings)
+	landlock := confine.LandlockVersion()
+	if landlock < confine.MinLandlock && s.RequireLandlock {
+		return nil, fault.Sandbox.Errorf("this kernel has no usable Landlock, so nothing was run").
+			WithFix("use Linux 5.19 or later with landlock in its lsm= boot option; or, to rely on namespaces and seccomp alone, set %s to false",
+				request.Config.RequireLandlock.ChangeWith)
+	}
+	spec, err := specOf(ctx, request, plan)
+	if err != nil {
+		return nil, err
+	}
+	want := wantedLimits(s)
+	group := cgroup.Create(request.Name, want)
+	p := &place{handle: handle{Runtime: request.Runtime, Cgroups: group.Dirs}}
+	limits, err := applyLimits(spec, request.Config.Docker, want, group)
+	if err == nil {
+		p.handle.Protection = append(confinement(request, spec.Identity, landlock), limits...)
+		err = p.start(ctx, request, spec, group)
+	}
+	if err != nil {
+		if p.process != nil {
+			err = errors.Join(err, p.process.Kill())
+		}
+		return nil, errors.Join(err, p.handle.cleanUp())
+	}
+	return p, nil
+}
+
+func (p *place) start(ctx context.Context, request *backend.Request, spec *confine.Spec, group *cgroup.Group) (err error) {
+	var opened []*os.File
+	defer func() {
+		for _, file := range opened {
+			file.Close()
+		}
+	}()
+	listener, err := socket.Listen(p.handle.socket())
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	listening, err := listener.File()
+	if err != nil {
+		return err
+	}
+	opened = append(opened, listening)
+	lifeline, lifelineEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	opened = append(opened, lifeline, lifelineEnd)
+	if spec.Stderr, err = os.OpenFile(p.handle.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600); err != nil {
+		return err
+	}
+	spec.Keep = [2]*os.File{listening, lifelineEnd}
+	spec.Cgroup, spec.CgroupTasks, err = group.Entry()
+	opened = append(append(opened, spec.Stderr, spec.Cgroup), spec.CgroupTasks...)
+	if err != nil {
+		return err
+	}
+	if p.process, err = confine.Start(ctx, spec); err != nil {
+		return err
+	}
+	p.handle.Process = p.process.Mark
+	if network := request.Config.Docker.Network; network.Value == "bridge" {
+		return bridge(p.process.Mark.PID, lifeline, network, spec.Stderr)
+	}
+	return nil
+}
+
+func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, error) {
+	spec := &confine.Spec{
+		// One thread is enough to run on, and spares each call the waking of others.
+		Argv: []string{guestName}, Env: []string{"GOMAXPROCS=1"},
+		Hostname: hostname, Umask: request.Umask, Rlimits: plan.Settings.(settings).Rlimits,
+	}
+	owned := []string{plan.HostWorkspace}
+	for _, m := range plan.Mounts {
+		mount := confine.Mount{
+			Kind: confine.Bind, Source: m.Source, Target: m.Target, Aliases: m.Aliases, ReadOnly: m.ReadOnly,
+			Private: hostpath.Within(m.Source, request.Dir),
+			// Outside home, what only its owner may read is not the caller's to share.
+			Owned: m.Role != backend.RoleSystem && (m.Role != backend.RoleToolchain || hostpath.Within(m.Target, plan.Home)),
+		}
+		switch {
+		case m.Role == backend.RoleHidden:
+			mount = confine.Mount{Kind: confine.Mask, Target: m.Target}
+		case m.Role == backend.RoleTemporary && m.Options == "":
+			mount = confine.Mount{Kind: confine.Scratch, Target: m.Target}
+		case m.Role == backend.RoleTemporary:
+			mount = confine.Mount{Kind: confine.Tmpfs, Target: m.Target, Options: strings.Split(m.Options, ",")}
+		case mount.Private:
+			if err := os.MkdirAll(m.Source, 0o700); err != nil {
+				return nil, fault.Sandbox.Errorf("cannot make the sandbox's own folder: %w", err).
+					WithFix("free some space, or set %s to a folder that you can write", request.Config.WorkspaceRoot.ChangeWith)
+			}
+		}
+		if mount.Owned && !mount.ReadOnly {
+			owned = append(owned, m.Source)
+		}
+		spec.Mounts = append(spec.Mounts, mount)
+	}
+	for _, path := range slices.Sorted(maps.Keys(plan.Links)) {
+		spec.Links = append(spec.Links, confine.Link{Path: path, Target: plan.Links[path]})
+	}
+	devices(spec)
+	spec.Identity = confine.ChooseIdentity(owned)
+	if spec.Identity.HostUID == 0 {
+		for _, path := range rootOnly() {
+			spec.Mounts = append(spec.Mounts, confine.Mount{Kind: confine.Mask, Target: path})
+		}
+	}
+	spec.Files = generatedFiles(ctx, request, plan, spec.Identity)
+	return spec, nil
+}
+
+// confinement describes what a successful start has put in place.
+func confinement(request *backend.Request, id confine.Identity, landlock int) []backend.Protection {
+	user := backend.Protection{Name: "unprivileged user", Obtained: id.HostUID != 0, Detail: fmt.Sprintf("%d inside, %d on the host", id.UID, id.HostUID)}
+	if !user.Obtained {
+		user.Detail += ", since the workspace or state is on a file system without idmapped mounts; what only root may read in /etc and /proc is covered, and /proc is read-only"
+	}
+	paths := limit("landlock", request.Config.RequireLandlock, landlock >= confine.MinLandlock, fmt.Sprintf("ABI %d", landlock))
+	if landlock < confine.SocketLandlock {
+		paths.Detail += fmt.Sprintf("; before ABI %d, a host's socket that lies in the workspace can be reached", confine.SocketLandlock)
+	}
+	network := limit("no network", request.Config.Docker.Network, request.Config.Docker.Network.Value == "none", "only the sandbox's own loopback")
+	if !network.Obtained {
+		network.Detail = "it can reach what the host can, but for the host's loopback"
+	}
+	return []backend.Protection{
+		{Name: "namespaces", Obtained: true, Detail: "user, mount, pid, ipc, uts, network, cgroup"},
+		user, paths,
+		{Name: "seccomp", Obtained: true, Detail: "no mounts, namespaces, keyrings, BPF, io_uring, vsock or terminal injection"},
+		{Name: "no capabilities", Obtained: true, Detail: "and no new privileges"},
+		network,
+	}
+}

@@ -1,0 +1,169 @@
+package confine
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"github.com/segmentio/encoding/json"
+	"golang.org/x/sys/unix"
+)
+
+const setupName = "creel-setup"
+
+// The descriptors that Start gives to Setup, after Spec.Keep. The cgroups' tasks
+// files follow, and then the trees that the parent opened.
+const (
+	controlFD = 5 + iota
+	programFD
+	firstTasksFD
+)
+
+// order is what Start sends to Setup.
+type order struct {
+	Spec  *Spec
+	Tasks int
+}
+
+// refusal is what Setup sends back if it fails.
+type refusal struct {
+	Message string
+	Errno   unix.Errno
+}
+
+// Setup takes over the process if Start made it, and otherwise returns. Call it
+// from an init function: that runs on the main thread, and before the rest of the
+// program has cost anything.
+func Setup() {
+	switch os.Args[0] {
+	case idleName:
+		time.Sleep(time.Minute)
+		os.Exit(1)
+	case setupName:
+		control := os.NewFile(controlFD, "control")
+		err := setUp(control)
+		errno, _ := errors.AsType[unix.Errno](err)
+		_ = json.NewEncoder(control).Encode(refusal{Message: err.Error(), Errno: errno})
+		os.Exit(1)
+	}
+}
+
+// setUp returns only if it fails.
+func setUp(control io.Reader) error {
+	runtime.LockOSThread() // restrictions fall on this thread, which alone survives execve
+	var o order
+	text, err := io.ReadAll(control)
+	if err == nil {
+		err = json.Unmarshal(text, &o)
+	}
+	if err != nil {
+		return err
+	}
+	spec := o.Spec
+
+	// A thread that moves itself skips the RCU wait that moving a process costs.
+	for i := range o.Tasks {
+		if _, err := unix.Write(firstTasksFD+i, []byte("0")); err != nil {
+			return fmt.Errorf("joining the cgroup: %w", err)
+		}
+	}
+	// Short of memory, the host should lose a sandbox's process before its own.
+	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
+	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
+		return os.NewSyscallError("unshare", err)
+	}
+	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
+		return fmt.Errorf("setting the host name: %w", err)
+	}
+	if err := raiseLoopback(); err != nil {
+		return fmt.Errorf("raising the loopback interface: %w", err)
+	}
+
+	trees, next := make([]int, len(spec.Mounts)), firstTasksFD+o.Tasks
+	for i, m := range spec.Mounts {
+		switch {
+		case m.Kind != Bind:
+		case spec.Identity.leavesRoot():
+			trees[i] = next
+			next++
+		default:
+			if trees[i], err = openTree(m, spec.Identity); err != nil {
+				return err
+			}
+		}
+	}
+	unix.Umask(0)
+	writable, err := buildRoot(spec, trees)
+	if err != nil {
+		return err
+	}
+	unix.Umask(spec.Umask)
+	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	for _, limit := range spec.Rlimits {
+		// Through syscall, or Exec would put back the limit on open files.
+		if err := syscall.Setrlimit(limit.Resource, &syscall.Rlimit{Cur: limit.Soft, Max: limit.Hard}); err != nil {
+			return fmt.Errorf("setting resource limit %d to %d:%d: %v", limit.Resource, limit.Soft, limit.Hard, err) //nolint:errorlint // its EPERM is not the namespace's
+		}
+	}
+
+	if err := dropPrivileges(); err != nil {
+		return fmt.Errorf("dropping privileges: %w", err)
+	}
+	if err := restrictPaths([]int{root, programFD}, writable); err != nil {
+		return err
+	}
+	if err := restrictSyscalls(spec.Identity.ForRoot); err != nil {
+		return err
+	}
+	// One descriptor of a host's folder would undo the new root (CVE-2024-21626).
+	// This includes control, whose closing tells the parent that all went well.
+	if err := unix.CloseRange(controlFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return os.NewSyscallError("close_range", err)
+	}
+	err = syscall.Exec(descriptorPath(programFD), spec.Argv, spec.Env)
+	return fmt.Errorf("starting the guest: %w", err)
+}
+
+func descriptorPath(fd int) string { return fmt.Sprintf("/proc/self/fd/%d", fd) }
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(socket)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request); err != nil {
+		return err
+	}
+	// As in a container, any port may be used. Where /proc/sys is read-only, those
+	// from 1024 still can.
+	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
+	return nil
+}
+
+func dropPrivileges() error {
+	for capability := uintptr(0); ; capability++ {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
+			break // past the kernel's last
+		} else if err != nil {
+			return err
+		}
+	}
+	var none [2]unix.CapUserData // this empties the ambient set too
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+		return err
+	}
+	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+}

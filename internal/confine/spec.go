@@ -1,0 +1,89 @@
+// Package confine starts this program again as the first process of a Linux
+// sandbox: new namespaces, a root made only of listed mounts, Landlock, seccomp,
+// and no privileges.
+//
+// Start runs in the parent. The child runs Setup, which builds the sandbox on one
+// thread and then executes the program once more, so that every thread of what
+// follows is confined, with or without cgo.
+package confine
+
+import "os"
+
+// Spec describes a sandbox.
+type Spec struct {
+	// Argv and Env are those of the confined program, which gets Stderr as its
+	// descriptor 2 and Keep as 3 and 4.
+	Argv, Env []string
+	Stderr    *os.File    `json:"-"`
+	Keep      [2]*os.File `json:"-"`
+
+	Hostname string
+	Identity Identity
+	Umask    int
+	Rlimits  []Rlimit
+
+	// Mounts may come in any order: a parent is mounted before what lies in it.
+	Mounts []Mount
+	Links  []Link
+	// Files appear read-only at their paths, over whatever a mount has there.
+	Files map[string][]byte
+	// ScratchBytes bounds all mounts of kind Scratch together.
+	ScratchBytes int64
+
+	// Cgroup is the version 2 group to start in, and CgroupTasks are the tasks
+	// files of version 1 groups to join.
+	Cgroup      *os.File   `json:"-"`
+	CgroupTasks []*os.File `json:"-"`
+}
+
+// MountKind says where a mount's contents come from.
+type MountKind string
+
+// The kinds of mount.
+const (
+	Bind    MountKind = "bind"    // a file or folder of the host
+	Scratch MountKind = "scratch" // a folder in the sandbox's one bounded tmpfs
+	Tmpfs   MountKind = "tmpfs"   // a tmpfs of its own
+	Mask    MountKind = "mask"    // an empty read-only cover over what is there
+)
+
+// Mount is one entry of a sandbox's file system.
+type Mount struct {
+	Kind   MountKind
+	Source string // for Bind; no part of it may be a link
+	Target string
+	// Aliases are more places where the mount appears, with whatever is mounted
+	// beneath Target now or later.
+	Aliases  []string
+	ReadOnly bool
+	// Owned makes the source's owner the sandbox's user, if it is someone else.
+	Owned bool
+	// Private says that the source belongs to the sandbox, so that set-up may make
+	// mount points in it, even if it is read-only, and move aside what is in their way.
+	Private bool
+	Options []string // for Tmpfs
+}
+
+// Link is a symbolic link.
+type Link struct{ Path, Target string }
+
+// Rlimit is a resource limit.
+type Rlimit struct {
+	Resource   int
+	Soft, Hard uint64
+}
+
+// Identity is who the sandbox's user is, inside and to the host.
+type Identity struct {
+	UID, GID         int
+	HostUID, HostGID int
+	// ForRoot says that root started the sandbox, so that its files may be root's.
+	ForRoot bool
+}
+
+// Hold is a path in a running sandbox that must not be renamed, removed or, if
+// ReadOnly, written.
+type Hold struct {
+	Path     string
+	ReadOnly bool
+}

@@ -1,0 +1,45 @@
+// Package hostpath compares and resolves absolute paths of the host.
+package hostpath
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Within reports whether path is dir or lies beneath it. Both must be clean.
+func Within(path, dir string) bool {
+	rest, found := strings.CutPrefix(path, dir)
+	return found && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// Rebase returns where path, which lies within from, appears if from is at to.
+func Rebase(path, from, to string) string {
+	return filepath.Join(to, strings.TrimPrefix(path, from))
+}
+
+// Real resolves the links in path as far as it exists.
+func Real(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	path = filepath.Clean(path)
+	parent := filepath.Dir(path)
+	if parent == path {
+		return path
+	}
+	return filepath.Join(Real(parent), filepath.Base(path))
+}
+
+// Identity tells the file now at path from one that replaces it, for as long as
+// something keeps the first in use. It is empty if there is none.
+func Identity(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
+}
