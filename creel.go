@@ -1,0 +1,87 @@
+// Package creel runs an AI agent's tools in a sandbox.
+//
+// [Open] a [Runtime], take a [Session] on a workspace, and then [Session.Call] a
+// tool or [Session.Start] a command. Everything happens in the calling process;
+// the creel program's gateway is built on this package too.
+//
+// The native backend makes a sandbox by starting the calling program again, and
+// takes that process over while this package is being initialised, before main.
+package creel
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/sandbox"
+	"github.com/creel/creel/internal/statedir"
+)
+
+// Error is the type of every error that has a cause and a fix to name.
+type Error = fault.Error
+
+// The kinds of [Error], for errors.Is.
+const (
+	ErrInput   = fault.Input   // the request or the config is wrong
+	ErrPolicy  = fault.Policy  // a rule forbids the request
+	ErrSandbox = fault.Sandbox // the sandbox failed or was lost
+	ErrLimit   = fault.Limit   // a stated limit was reached
+)
+
+// Options configure a [Runtime]. The zero value gives the defaults of the creel program.
+type Options struct {
+	// StateDir holds the config, the registry and the sandboxes' own folders. If it
+	// is empty, CREEL_STATE_DIR, OPENCLAW_STATE_DIR or ~/.creel is used.
+	StateDir string
+	// Log gets what goes wrong outside any call. If it is nil, nothing is logged.
+	Log *slog.Logger
+}
+
+// Runtime owns the sandboxes of one state directory. It is safe for concurrent use.
+type Runtime struct {
+	state     statedir.Dir
+	sandboxes *sandbox.Manager
+	config    atomic.Pointer[config.Config]
+}
+
+// Open returns a runtime. It starts no sandbox, and reads the config only when a
+// call needs it, so an edit applies to the next call.
+func Open(options Options) (*Runtime, error) {
+	state, err := statedir.Open(options.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	log := options.Log
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	sandboxes, err := sandbox.NewManager(state.Own, backends(), log)
+	if err != nil {
+		return nil, err
+	}
+	return &Runtime{state: state, sandboxes: sandboxes}, nil
+}
+
+// Resume connects to the sandboxes that are running already, so that the workspace
+// of one with work in the background is guarded before any call names it.
+func (r *Runtime) Resume(ctx context.Context) error { return r.sandboxes.Resume(ctx) }
+
+// Busy counts the sandboxes in which this runtime knows of running work.
+func (r *Runtime) Busy() int { return r.sandboxes.Busy() }
+
+// Close lets go of the sandboxes. They and their background commands go on, until
+// their prune limits or [Runtime.Recreate].
+func (r *Runtime) Close() { r.sandboxes.Close() }
+
+func (r *Runtime) loadConfig(env config.Env) (*config.Config, error) {
+	if current := r.config.Load(); current != nil && current.Current(env) {
+		return current, nil
+	}
+	loaded, err := config.Load(r.state.Config, env)
+	if err == nil {
+		r.config.Store(loaded)
+	}
+	return loaded, err
+}

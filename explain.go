@@ -1,0 +1,101 @@
+package creel
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/policy"
+	"github.com/creel/creel/internal/tool"
+)
+
+// Explanation says where a session's tools run, what they can reach, and why.
+type Explanation struct {
+	Agent      string `json:"agentId"`
+	Session    string `json:"sessionKey"`
+	MainKey    string `json:"mainSessionKey"`
+	Sandboxed  bool   `json:"sandboxed"`
+	Name       string `json:"name"`
+	ConfigFile string `json:"configFile"`
+
+	Mode            string `json:"mode"`
+	Scope           string `json:"scope"`
+	Backend         string `json:"backend"`
+	Workspace       string `json:"workspace"`
+	WorkspaceAccess string `json:"workspaceAccess"`
+	// WorkspaceRoot holds the sandboxes' own folders, and EffectiveHostWorkspaceRoot
+	// is the folder of the host that Workdir shows.
+	WorkspaceRoot              string `json:"workspaceRoot"`
+	EffectiveHostWorkspaceRoot string `json:"effectiveHostWorkspaceRoot"`
+	Workdir                    string `json:"workdir"`
+	// Sources says, for each of the fields above and more, what set it.
+	Sources []Origin `json:"sources"`
+
+	Mounts     []backend.Mount      `json:"mounts"`
+	Protect    []string             `json:"protect"`
+	Protection []backend.Protection `json:"protection"`
+	Tools      []policy.Verdict     `json:"tools"`
+	Elevated   []policy.Gate        `json:"elevated"`
+	Notes      []string             `json:"notes,omitempty"`
+	// Problem is why the session's calls would fail, if they would.
+	Problem *Error `json:"problem,omitempty"`
+}
+
+// Origin is one setting, with the file and key that set it and the key that changes it.
+type Origin struct {
+	Name string `json:"name"`
+	config.Setting[string]
+}
+
+// Explain reports what a call would get now. The protection is that of a real
+// sandbox: the session's own if it is running, and else a trial one.
+func (s *Session) Explain(ctx context.Context) (*Explanation, error) {
+	r, err := s.resolve()
+	if err != nil {
+		return nil, err
+	}
+	settings := r.agent.Sandbox
+	e := &Explanation{
+		Agent: r.agent.ID, Session: r.key, MainKey: r.mainKey, Sandboxed: r.sandboxed, Name: r.want.Request.Name, ConfigFile: r.config.File(),
+		Mode: settings.Mode.Value, Scope: settings.Scope.Value, Backend: r.backend.Value,
+		Workspace: r.workspace.Value, WorkspaceAccess: r.access.Value, WorkspaceRoot: r.root.Value,
+		EffectiveHostWorkspaceRoot: r.workspace.Value, Workdir: settings.Docker.Workdir.Value,
+		Protect: settings.Protect.Value, Elevated: policy.Elevated(r.agent.Tools, "local"), Notes: r.config.Warnings(),
+	}
+	// The private workspace lies under the root, so that is the key which moves it.
+	effective := r.workspace
+	if r.sandboxed && r.access.Value != backend.AccessReadWrite {
+		effective = r.root
+		effective.Value = backend.PrivateWorkspace(r.want.Request.Dir)
+		e.EffectiveHostWorkspaceRoot = effective.Value
+	}
+	e.Sources = []Origin{
+		{"mode", settings.Mode}, {"scope", settings.Scope}, {"session.scope", r.agent.SessionScope}, {"backend", r.backend},
+		{"workspace", r.workspace}, {"workspaceAccess", r.access}, {"workspaceRoot", r.root},
+		{"effectiveHostWorkspaceRoot", effective}, {"workdir", settings.Docker.Workdir},
+		{"protect", config.Setting[string]{Value: fmt.Sprint(len(e.Protect), " patterns"), Source: settings.Protect.Source, ChangeWith: settings.Protect.ChangeWith}},
+		{"exec host", r.agent.Tools.Exec.Host},
+	}
+	for _, definition := range tool.All() {
+		e.Tools = append(e.Tools, r.verdicts[definition.Name])
+	}
+	if err := s.explainSandbox(ctx, r, e); err != nil {
+		e.Problem = fault.From(err)
+	}
+	return e, nil
+}
+
+func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanation) error {
+	if err := r.checkSandboxed(); err != nil {
+		return err
+	}
+	_, plan, err := s.runtime.sandboxes.Plan(r.want)
+	if err != nil {
+		return err
+	}
+	e.Mounts, e.Notes = plan.Mounts, append(plan.Notes, e.Notes...)
+	e.Protection, err = s.runtime.sandboxes.Protection(ctx, r.want)
+	return err
+}

@@ -1,0 +1,206 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/wire"
+)
+
+// greetingPatience bounds the wait for a guest that accepts and then says nothing.
+const greetingPatience = 10 * time.Second
+
+// live is a running sandbox that this process is connected to.
+type live struct {
+	record *Record
+	place  backend.Place
+	guest  *wire.Client
+	watch  *watch
+	// users are the leases and the watcher of lingering processes.
+	users sync.WaitGroup
+
+	// Under the lock of the sandbox's entry.
+	limits    wire.Hello
+	refreshed string // the state of Plan.Refresh.File when it last ran
+	warnedOf  string // the found mounts that a notice has said are missing
+
+	mu          sync.Mutex
+	calls       int
+	lingering   bool // a goroutine keeps the guard alert until the sandbox is idle
+	lingerAgain bool
+	memoryKills int64
+
+	holding     sync.Mutex
+	held        bool
+	heldVersion uint64
+}
+
+func (l *live) connect(ctx context.Context) error {
+	conn, err := l.place.Dial(ctx)
+	if err == nil {
+		l.guest, err = wire.NewClient(conn)
+	}
+	return err
+}
+
+// greet tells the guest its limits, and learns whether it has work running.
+func (l *live) greet(ctx context.Context, limits wire.Hello) (busy bool, err error) {
+	defer time.AfterFunc(greetingPatience, func() { l.guest.Close() }).Stop()
+	status, _, err := wire.Greet.Call(ctx, l.guest, limits, nil)
+	l.limits = limits
+	return status.Busy, err
+}
+
+// hold puts the guard's holds in place, if they have changed.
+func (l *live) hold() error {
+	l.holding.Lock()
+	defer l.holding.Unlock()
+	var holds []backend.Hold
+	var version uint64
+	if l.watch != nil {
+		guarded, current := l.watch.guard.Holds()
+		if version = current; l.held && version == l.heldVersion {
+			return nil
+		}
+		for _, h := range guarded {
+			holds = append(holds, backend.Hold(h))
+		}
+	} else if l.held {
+		return nil
+	}
+	if err := l.place.Hold(l.record.Plan, holds); err != nil {
+		return fault.Sandbox.Errorf("cannot protect the files that the host runs, so nothing was run: %w", err).
+			WithFix("run `creel sandbox recreate`")
+	}
+	l.held, l.heldVersion = true, version
+	return nil
+}
+
+// linger keeps the guard alert until the processes that outlived their call end.
+func (l *live) linger() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lingerAgain = true; l.lingering {
+		return
+	}
+	l.lingering = true
+	l.watch.begin()
+	l.users.Go(func() {
+		var err error
+		for l.keepLingering(err) {
+			_, _, err = wire.AwaitIdle.Call(context.Background(), l.guest, struct{}{}, nil)
+		}
+		if err == nil {
+			l.watch.end()
+		}
+	})
+}
+
+// keepLingering covers a job that started between the guest's answer and now. If
+// the connection is lost the processes may still run, so lingering stays set.
+func (l *live) keepLingering(err error) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	again := l.lingerAgain && err == nil
+	l.lingerAgain, l.lingering = false, again || err != nil
+	return again
+}
+
+func (l *live) busy() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.calls > 0 || l.lingering
+}
+
+// refresh runs the plan's command if its file has changed since the last time.
+func (l *live) refresh(ctx context.Context, plan *backend.Plan) error {
+	if plan.Refresh == nil {
+		return nil
+	}
+	state := func() string {
+		info, err := os.Stat(plan.Refresh.File)
+		if err != nil {
+			return ""
+		}
+		return fmt.Sprint(info.ModTime().UnixNano(), info.Size())
+	}
+	if state() == l.refreshed {
+		return nil
+	}
+	_, _, err := wire.StartJob.Call(ctx, l.guest, wire.Start{
+		JobRef: wire.JobRef{ID: "refresh"}, Paths: wire.Paths{Workdir: "/", Home: plan.Home},
+		Argv: plan.Refresh.Argv, Env: wire.Environment(plan.Env), Timeout: 5 * time.Minute, Yield: -1,
+	}, nil)
+	if err == nil {
+		l.refreshed = state()
+	}
+	return err
+}
+
+// Lease is one call's use of a sandbox, which is not replaced while it lasts.
+type Lease struct {
+	Guest *wire.Client
+	// Plan is the caller's own, whose environment may differ from other callers'.
+	Plan *backend.Plan
+
+	live    *live
+	notices []string
+}
+
+func (l *live) lease(ctx context.Context, plan *backend.Plan) (*Lease, error) {
+	l.mu.Lock()
+	l.calls++
+	l.mu.Unlock()
+	l.users.Add(1)
+	l.watch.begin()
+	lease := &Lease{Guest: l.guest, Plan: plan, live: l}
+	err := l.hold()
+	if err == nil {
+		err = l.refresh(ctx, plan)
+	}
+	if err != nil {
+		lease.end()
+		return nil, err
+	}
+	return lease, nil
+}
+
+// Saw must be told how each call that starts or asks about a job ended.
+func (l *Lease) Saw(job wire.Job, err error) {
+	// After a cancelled or broken call, nobody knows what is still running.
+	if job.SandboxBusy || err != nil && !errors.Is(err, fault.Input) {
+		l.live.linger()
+	}
+	const killed = 128 + 9
+	if job.ExitCode != killed || job.Killed || job.TimedOut {
+		return
+	}
+	kills := l.live.place.MemoryKills()
+	l.live.mu.Lock()
+	defer l.live.mu.Unlock()
+	if kills > l.live.memoryKills {
+		l.live.memoryKills = kills
+		l.notices = append(l.notices, "A process was killed because the sandbox ran out of memory. The limit is sandbox.docker.memory.")
+	}
+}
+
+// Release ends the lease, and returns what the user should be told.
+func (l *Lease) Release() []string {
+	notices := append(l.notices, l.live.watch.notices()...)
+	l.end()
+	return notices
+}
+
+func (l *Lease) end() {
+	l.live.watch.end()
+	l.live.mu.Lock()
+	l.live.calls--
+	l.live.mu.Unlock()
+	l.live.users.Done()
+}

@@ -1,0 +1,121 @@
+package creel
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/sandbox"
+)
+
+// Sandbox describes one sandbox of the state directory.
+type Sandbox struct {
+	Name string `json:"name"`
+	// Status is idle, busy or stopped. A stopped sandbox starts again when it is called.
+	Status    string `json:"status"`
+	Running   bool   `json:"running"`
+	Backend   string `json:"backend"`
+	Scope     string `json:"scope"`
+	Agent     string `json:"agentId"`
+	Session   string `json:"sessionKey"`
+	Workspace string `json:"workspace"`
+	// PrivateWorkspace is set if the sandbox has a workspace of its own with files
+	// in it, which [Runtime.Recreate] deletes.
+	PrivateWorkspace string `json:"privateWorkspace,omitempty"`
+	// ConfigMatch is false if the next call will replace the sandbox.
+	ConfigMatch bool      `json:"configMatch"`
+	CreatedAt   time.Time `json:"createdAt"`
+	LastUsedAt  time.Time `json:"lastUsedAt"`
+}
+
+// Filter picks sandboxes. The zero value picks all.
+type Filter struct {
+	// Agent picks the sandboxes that are this agent's alone.
+	Agent string `json:"agentId,omitempty"`
+	// Session picks those that this session's calls would use.
+	Session string `json:"sessionKey,omitempty"`
+}
+
+// Sandboxes lists sandboxes, judging their config as caller would see it. If some
+// records cannot be read, it returns the others along with the error.
+func (r *Runtime) Sandboxes(caller Caller, filter Filter) ([]Sandbox, error) {
+	picks, err := r.picker(caller, filter)
+	if err != nil {
+		return nil, err
+	}
+	records, err := r.sandboxes.Records()
+	sandboxes := []Sandbox{}
+	for _, record := range records {
+		if picks(record) {
+			sandboxes = append(sandboxes, r.describe(caller, record))
+		}
+	}
+	return sandboxes, err
+}
+
+func (r *Runtime) picker(caller Caller, filter Filter) (func(*sandbox.Record) bool, error) {
+	if filter.Session == "" {
+		return func(record *sandbox.Record) bool {
+			return filter.Agent == "" || strings.EqualFold(record.Agent, filter.Agent) && record.Scope != "shared"
+		}, nil
+	}
+	loaded, err := r.loadConfig(caller.Env)
+	if err != nil {
+		return nil, err
+	}
+	session := &resolution{config: loaded}
+	return func(record *sandbox.Record) bool {
+		switch record.Scope {
+		case "shared":
+			return session.agent.Sandbox.Scope.Value == "shared"
+		case "session":
+			return record.Agent == session.agent.ID && record.Session == session.key
+		}
+		return record.Agent == session.agent.ID
+	}, session.identify(Selection{Agent: filter.Agent, Session: filter.Session})
+}
+
+func (r *Runtime) describe(caller Caller, record *sandbox.Record) Sandbox {
+	status := r.sandboxes.State(record)
+	described := Sandbox{
+		Name: record.Name, Status: status, Running: status != sandbox.Stopped, Backend: record.Backend, Scope: record.Scope,
+		Agent: record.Agent, Session: record.Session, Workspace: record.Workspace, CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsed,
+	}
+	private := backend.PrivateWorkspace(record.Dir)
+	if entries, _ := os.ReadDir(private); len(entries) > 0 {
+		described.PrivateWorkspace = private
+	}
+	selection := Selection{Agent: record.Agent, Session: record.Session}
+	if !record.Configured {
+		selection.Workspace = record.Workspace
+	}
+	if record.Explicit {
+		selection.Backend = record.Backend
+	}
+	if again, err := r.SessionFor(caller, selection).resolve(); err == nil {
+		described.ConfigMatch = r.sandboxes.Matches(record, again.want)
+	}
+	return described
+}
+
+// Recreate removes the named sandboxes, so that the next call makes each anew. It
+// ends their processes and deletes their homes and private workspaces, but never
+// a workspace of the user's.
+func (r *Runtime) Recreate(ctx context.Context, names ...string) error {
+	records, _ := r.sandboxes.Records() // one that cannot be read cannot be named
+	for _, name := range names {
+		if !slices.ContainsFunc(records, func(record *sandbox.Record) bool { return record.Name == name }) {
+			return fault.Input.Errorf("there is no sandbox %q", name).WithFix("`creel sandbox list` shows their names")
+		}
+	}
+	for _, name := range names {
+		if err := r.sandboxes.Remove(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}

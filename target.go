@@ -1,0 +1,48 @@
+package creel
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/sandbox"
+	"github.com/creel/creel/internal/tool"
+	"github.com/creel/creel/internal/wire"
+)
+
+// target joins a leased sandbox with the session's settings, for a tool to run on.
+func (s *Session) target(r *resolution, lease *sandbox.Lease) *tool.Target {
+	plan := lease.Plan
+	workspace := []string{plan.Workdir}
+	for _, m := range plan.Mounts {
+		if m.Role == backend.RoleWorkspace {
+			workspace = append(append(workspace, m.Target), m.Aliases...)
+		}
+	}
+	return &tool.Target{
+		Guest: lease.Guest, Paths: wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, Workspace: workspace,
+		Owner: r.agent.ID, Tools: &r.agent.Tools, CanPoll: r.verdicts["process"].Allowed, Saw: lease.Saw,
+		Env: func(ctx context.Context, overrides map[string]string) (wire.Strings, error) {
+			return s.commandEnv(ctx, r, plan, overrides)
+		},
+	}
+}
+
+// commandEnv travels with each command, so a secret is in no record or process of
+// Creel's own, and a changed value needs no new sandbox.
+func (s *Session) commandEnv(ctx context.Context, r *resolution, plan *backend.Plan, overrides map[string]string) (wire.Strings, error) {
+	env := maps.Clone(plan.Env)
+	for name, secret := range r.agent.Sandbox.Docker.Env {
+		value, err := r.config.Reveal(ctx, secret.Value, s.caller.Env)
+		if err != nil {
+			return nil, err
+		}
+		env[name] = value
+	}
+	if first := r.agent.Tools.Exec.PathPrepend.Value; len(first) > 0 {
+		env["PATH"] = strings.Join(first, ":") + ":" + env["PATH"]
+	}
+	maps.Copy(env, overrides)
+	return wire.Environment(env), nil
+}
