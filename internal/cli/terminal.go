@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/creel/creel"
+)
+
+// isInteractive reports whether a person is at all three streams, so that nothing
+// is lost by joining the command's two outputs in a terminal.
+func isInteractive() bool { return isForeground() && term.IsTerminal(1) && term.IsTerminal(2) }
+
+func isForeground() bool {
+	foreground, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
+	group, _ := unix.Getpgid(0) // cannot fail for this process
+	return err == nil && foreground == group
+}
+
+func windowSize() creel.WindowSize {
+	for _, fd := range []int{1, 0, 2} {
+		if columns, rows, err := term.GetSize(fd); err == nil && rows > 0 {
+			return creel.WindowSize{Rows: uint16(rows), Columns: uint16(columns)}
+		}
+	}
+	return creel.WindowSize{Rows: 24, Columns: 80}
+}
+
+// makeRaw leaves echo, line editing and Ctrl-C to the sandbox's terminal.
+func makeRaw() (restore func()) {
+	state, err := term.MakeRaw(0)
+	if err != nil {
+		return func() {} // input is no terminal
+	}
+	return func() { _ = term.Restore(0, state) }
+}
+
+func isNullDevice(file *os.File) bool {
+	info, err := file.Stat()
+	null, _ := os.Stat(os.DevNull)
+	return err != nil || os.SameFile(info, null)
+}

@@ -1,0 +1,192 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/socket"
+	"github.com/creel/creel/internal/statedir"
+	"github.com/creel/creel/internal/statefile"
+)
+
+// ErrNotRunning says that a state directory has no gateway.
+var ErrNotRunning = errors.New("no gateway is running")
+
+const maxLogBytes = 1 << 20
+
+// Dial connects to the running gateway, of whatever build.
+func Dial(ctx context.Context, state statedir.Dir) (*Conn, error) {
+	conn, err := socket.Dial(ctx, socketPath(state))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, ErrNotRunning
+	} else if err != nil {
+		return nil, err
+	}
+	c, err := handshake(conn)
+	switch {
+	case errors.Is(err, net.ErrClosed):
+		return nil, fault.Sandbox.Errorf("the gateway of %s does not answer", state.Own).
+			WithFix("it may be suspended; `fuser %s` shows its process, which is safe to kill", filepath.Join(state.Own, "gateway.lock"))
+	case errors.Is(err, fault.Sandbox):
+		return nil, ErrNotRunning // it was just leaving
+	}
+	return c, err
+}
+
+// Stop stops the running gateway, and returns what it was once it has gone.
+func Stop(ctx context.Context, state statedir.Dir, params StopParams) (Status, error) {
+	var status Status
+	c, err := Dial(ctx, state)
+	if err != nil {
+		return status, err
+	}
+	defer c.Close()
+	if err := c.Call(ctx, MethodStop, params, &status); err != nil && !errors.Is(err, errNotSent) {
+		return status, err
+	}
+	<-c.closed
+	// The lock says when it has let go of everything, unless a new one is quicker.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	if unlock, err := lockLife(ctx, state); err == nil {
+		unlock()
+	}
+	return status, nil
+}
+
+// Connect connects to a gateway of this build, starting one if need be.
+func Connect(ctx context.Context, state statedir.Dir) (*Conn, error) {
+	if c, err := dialThisBuild(ctx, state); !errors.Is(err, ErrNotRunning) {
+		return c, err
+	}
+	unlock, err := statefile.Lock(ctx, filepath.Join(state.Own, "gateway-start.lock"))
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if c, err := dialThisBuild(ctx, state); !errors.Is(err, ErrNotRunning) {
+		return c, err
+	}
+	if err := launch(state); err != nil {
+		return nil, err
+	}
+	return Dial(ctx, state)
+}
+
+func dialThisBuild(ctx context.Context, state statedir.Dir) (*Conn, error) {
+	c, err := Dial(ctx, state)
+	if err != nil || c.hello.Server.Build == build() {
+		return c, err
+	}
+	c.Close()
+	if _, err := Stop(ctx, state, StopParams{IfIdle: true}); err != nil && !errors.Is(err, ErrNotRunning) {
+		return nil, fault.Sandbox.Errorf("the running gateway is another build of Creel (%s), and was not replaced: %s", c.hello.Server.Version, fault.From(err).Message).
+			WithFix("run `creel gateway restart`; sandboxes and their background commands survive it")
+	}
+	return nil, ErrNotRunning
+}
+
+// launch starts a gateway that exits when idle. Its standard output is a pipe, to
+// which it writes a line when it is ready.
+func launch(state statedir.Dir) error {
+	logPath := filepath.Join(state.Own, "gateway.log")
+	logged := int64(0)
+	if info, err := os.Stat(logPath); err == nil && info.Size() > maxLogBytes {
+		_ = os.Rename(logPath, logPath+".1") // failing that, it grows
+	} else if err == nil {
+		logged = info.Size()
+	}
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_RDWR|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	ready, readyEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer ready.Close()
+	program, _ := os.Executable() // only its name in the process list
+	gateway := &exec.Cmd{
+		Path: ownProgram(), Args: []string{program, "gateway", "run", "--on-demand", "--state-dir", state.Config},
+		// It must keep nothing of the shell that happened to start it.
+		Dir: "/", Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+		Stdout: readyEnd, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	keepInheritedFiles()
+	err = gateway.Start()
+	readyEnd.Close()
+	if err != nil {
+		return fault.Sandbox.Errorf("cannot start the gateway: %w", err).WithFix("run `creel gateway run` to see why")
+	}
+	go func() { _ = gateway.Wait() }()
+	_ = ready.SetReadDeadline(time.Now().Add(2 * handOver))
+	if _, err := ready.Read(make([]byte, 1)); err != nil {
+		said, _ := io.ReadAll(io.NewSectionReader(log, logged, 4<<10))
+		return fault.Sandbox.Errorf("the gateway did not start: %s", bytes.TrimSpace(said)).WithFix("see %s", logPath)
+	}
+	return nil
+}
+
+// keepInheritedFiles keeps what this process inherited from its children. Held by a
+// gateway, a pipe or a lock of the calling script would stay open for minutes.
+func keepInheritedFiles() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > 2 {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
+
+// Client calls a state directory's gateway for as long as it lives, connecting
+// again after a restart. It is safe for concurrent use.
+type Client struct {
+	State statedir.Dir
+
+	mu   sync.Mutex
+	conn *Conn
+}
+
+// Use calls use with a connection, and again with a new one if the first gateway
+// surely did not act on it. A call that may have started is never made again.
+func (c *Client) Use(ctx context.Context, use func(*Conn) error) error {
+	var failed *Conn
+	for attempt := 1; ; attempt++ {
+		conn, err := c.connection(ctx, failed)
+		if err != nil {
+			return err
+		}
+		if err = use(conn); !errors.Is(err, errNotSent) || attempt == 3 {
+			return err
+		}
+		failed = conn
+	}
+}
+
+// Call is Conn.Call.
+func (c *Client) Call(ctx context.Context, method string, params, reply any) error {
+	return c.Use(ctx, func(conn *Conn) error { return conn.Call(ctx, method, params, reply) })
+}
+
+func (c *Client) connection(ctx context.Context, failed *Conn) (conn *Conn, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The failed one is left to its gateway to close: other calls may be finishing on it.
+	if c.conn == nil || c.conn == failed {
+		c.conn, err = Connect(ctx, c.State)
+	}
+	return c.conn, err
+}

@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"sync"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/fault"
+)
+
+type method func(*connection, *request) (any, error)
+
+func withParams[Params any](handle func(*connection, *request, Params) (any, error)) method {
+	return func(c *connection, r *request) (any, error) {
+		var params Params
+		if len(r.Params) > 0 {
+			// The frame's nesting has been checked, and its bytes are the request's own.
+			if _, err := json.Parse(r.Params, &params, json.DontCopyRawMessage|json.DisallowUnknownFields); err != nil {
+				return nil, fault.Input.Errorf("the parameters of %s are not understood: %w", r.Method, err).WithFix("docs/gateway.md lists them")
+			}
+		}
+		return handle(c, r, params)
+	}
+}
+
+var methods = sync.OnceValue(func() map[string]method {
+	return map[string]method{
+		MethodStatus: func(c *connection, _ *request) (any, error) { return c.server.status(), nil },
+		MethodStop: withParams(func(c *connection, _ *request, params StopParams) (any, error) {
+			return c.server.requestStop(params)
+		}),
+		MethodTools: withParams(func(c *connection, _ *request, selection creel.Selection) (any, error) {
+			return c.session(selection).Tools()
+		}),
+		MethodInvoke: withParams(func(c *connection, r *request, params InvokeParams) (any, error) {
+			return c.session(params.Selection).Call(r.ctx, params.Name, params.Args), nil
+		}),
+		MethodExplain: withParams(func(c *connection, r *request, selection creel.Selection) (any, error) {
+			return c.session(selection).Explain(r.ctx)
+		}),
+		MethodList: withParams(listSandboxes),
+		MethodRecreate: withParams(func(c *connection, r *request, params RecreateParams) (any, error) {
+			return params, c.server.runtime.Recreate(r.ctx, params.Names...)
+		}),
+		MethodRun:     withParams(run),
+		MethodControl: withParams(control),
+	}
+})
+
+func listSandboxes(c *connection, _ *request, filter creel.Filter) (any, error) {
+	sandboxes, err := c.server.runtime.Sandboxes(c.caller, filter)
+	if sandboxes != nil && err != nil {
+		return Listing{Sandboxes: sandboxes, Problem: err.Error()}, nil
+	}
+	return Listing{Sandboxes: sandboxes}, err
+}
+
+type eventWriter struct {
+	frames    *frames
+	id, event string
+}
+
+func (w eventWriter) Write(data []byte) (int, error) {
+	return len(data), w.frames.write(outgoing{Type: "event", Event: w.event, ID: w.id}, data)
+}
+
+func run(c *connection, r *request, params RunParams) (any, error) {
+	params.Stdout, params.Stderr = eventWriter{c.frames, r.ID, EventStdout}, eventWriter{c.frames, r.ID, EventStderr}
+	process, err := c.session(params.Selection).Start(r.ctx, params.Command)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	r.process = process
+	c.mu.Unlock()
+	_, _ = eventWriter{c.frames, r.ID, EventStarted}.Write(nil) // a lost client ends r.ctx
+	return process.Wait()
+}
+
+func control(c *connection, r *request, params ControlParams) (any, error) {
+	var process *creel.Process
+	c.mu.Lock()
+	if run := c.inFlight[params.Run]; run != nil {
+		process = run.process
+	}
+	c.mu.Unlock()
+	if process == nil {
+		return nil, fault.Input.Errorf("request %q is not a running command", params.Run).WithFix("wait for its %s event", EventStarted)
+	}
+	_, err := process.Write(r.attached)
+	if err == nil && params.EOF {
+		err = process.CloseInput()
+	}
+	if err == nil && params.Resize != nil {
+		err = process.Resize(*params.Resize)
+	}
+	if err == nil && params.Signal != "" {
+		err = process.Signal(params.Signal)
+	}
+	return struct{}{}, err
+}

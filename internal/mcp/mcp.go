@@ -1,0 +1,92 @@
+// Package mcp serves a session's tools over the Model Context Protocol. It is a
+// client of the gateway, and decides nothing itself.
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/gateway"
+	"github.com/creel/creel/internal/tool"
+)
+
+const instructions = "These tools work in a sandbox that holds the user's project; relative paths start at its top. " +
+	"The system's programs and the user's toolchains are there, read-only. Unless the user has allowed it there is no network but the sandbox's own localhost. " +
+	"Git's hooks and config, and files that the user's editor runs, are read-only. Pass on to the user any notice that Creel marks as theirs."
+
+type server struct {
+	gateway   *gateway.Client
+	selection creel.Selection
+}
+
+// Serve answers one client on in and out, until in or ctx ends.
+func Serve(ctx context.Context, client *gateway.Client, selection creel.Selection, in io.ReadCloser, out io.WriteCloser) error {
+	s := server{gateway: client, selection: selection}
+	mcp := sdk.NewServer(&sdk.Implementation{Name: "creel", Title: "Creel", Version: gateway.Version()}, &sdk.ServerOptions{
+		Instructions: instructions,
+		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
+	})
+	mcp.AddReceivingMiddleware(s.intercept)
+	for _, definition := range tool.All() {
+		mcp.AddTool(&sdk.Tool{
+			Name: definition.Name, Description: definition.Description, InputSchema: definition.Schema(),
+			Annotations: &sdk.ToolAnnotations{ReadOnlyHint: definition.ReadOnly},
+		}, s.call)
+	}
+	err := mcp.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: gateway.MaxFrameBytes})
+	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// intercept takes from each listing the tools that policy denies at that moment.
+func (s server) intercept(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		result, err := next(ctx, method, request)
+		listing, ok := result.(*sdk.ListToolsResult)
+		if !ok || err != nil {
+			return result, err
+		}
+		var allowed []creel.Tool
+		if err := s.gateway.Call(ctx, gateway.MethodTools, s.selection, &allowed); err != nil {
+			return nil, &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}
+		}
+		listing.Tools = slices.DeleteFunc(listing.Tools, func(listed *sdk.Tool) bool {
+			return !slices.ContainsFunc(allowed, func(t creel.Tool) bool { return t.Name == listed.Name })
+		})
+		return listing, nil
+	}
+}
+
+func (s server) call(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	var result struct {
+		creel.Result
+		Details json.RawMessage `json:"details"`
+	}
+	params := gateway.InvokeParams{Selection: s.selection, Name: request.Params.Name, Args: request.Params.Arguments}
+	if err := s.gateway.Call(ctx, gateway.MethodInvoke, params, &result); err != nil {
+		failure := tool.Failure(params.Name, err)
+		return convert(failure, failure.Details), nil
+	}
+	return convert(&result.Result, result.Details), nil
+}
+
+func convert(result *creel.Result, details any) *sdk.CallToolResult {
+	converted := &sdk.CallToolResult{StructuredContent: details, IsError: result.IsError}
+	for _, content := range result.Content {
+		if content.Text != nil {
+			converted.Content = append(converted.Content, &sdk.TextContent{Text: *content.Text})
+		} else {
+			converted.Content = append(converted.Content, &sdk.ImageContent{Data: content.Data, MIMEType: content.MIMEType})
+		}
+	}
+	return converted
+}
