@@ -57,11 +57,10 @@ func (d *document) patched(op *Op, spots []spot) (string, error) {
 		out.WriteString(text)
 	}
 	copied, keepUnended := 0, unended(d.text)
-	for i, s := range spots {
-		h := &op.hunks[i]
-		keepUnended = keepUnended && !h.setsEnd
-		literal := op.unified && h.knowsLineEnds(d.span(s.start, s.end))
-		for _, c := range h.changes(s.start) {
+	for _, s := range spots {
+		keepUnended = keepUnended && !s.setsEnd
+		literal := op.unified && s.knowsLineEnds(d.span(s.start, s.end))
+		for _, c := range s.changes(s.start) {
 			text, err := strings.Join(c.added, ""), error(nil)
 			if !literal {
 				if text, err = d.restyle(c.start, split(d.span(c.start, c.end)), c.added); err != nil {
@@ -92,7 +91,7 @@ func (h *hunk) changes(line int) []change {
 	var changes []change
 	inRun := false
 	for _, l := range h.lines {
-		if l.sign != '-' && l.sign != '+' {
+		if l.isContext() {
 			line, inRun = line+1, false
 			continue
 		}

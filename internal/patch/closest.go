@@ -2,6 +2,7 @@ package patch
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -46,8 +47,8 @@ func closest(view lines, want string, partial bool) string {
 	}
 	have, given := view.line(focus), wanted[differs]
 	from := commonPrefix(have, given)
-	fmt.Fprintf(&out, "Line %d differs%s:\n  file:  %s\n  given: %s", focus+1, difference(have, given, partial),
-		visible(excerpt(have, max(from, offset-view.start(focus)))), visible(excerpt(given, from)))
+	fmt.Fprintf(&out, "Line %d differs%s:\n  file:  %q\n  given: %q", focus+1, difference(have, given, partial),
+		excerpt(have, max(from, offset-view.start(focus))), excerpt(given, from))
 	return out.String()
 }
 
@@ -105,7 +106,10 @@ func mostAlike(text, want string) (offset int, found bool) {
 // of mostAlike knows nothing of lines, and often starts a little early.
 func align(view lines, guess int, wanted []string) int {
 	const reach, compared = 8, 8
-	best, least := guess, -1.0
+	if len(view.line(guess)) > 5*shownWidth {
+		return guess // too long to judge by its start
+	}
+	best, least := guess, math.Inf(1)
 	for first := max(guess-reach, 0); first <= min(guess+reach, view.count()-1); first++ {
 		cost := float64(max(first-guess, guess-first)) / 1000
 		for i, line := range wanted[:min(len(wanted), compared)] {
@@ -113,17 +117,16 @@ func align(view lines, guess int, wanted []string) int {
 			if first+i < view.count() {
 				have = plain(Clip(view.line(first+i), shownWidth))
 			}
-			if given == "" || !strings.Contains(have, given) {
-				// Distance beyond that of the lengths counts fully: given may be part of a line.
+			if given == "" {
+				cost += float64(min(len(have), 1)) / 2
+			} else if !strings.Contains(have, given) {
+				// What the line has beyond given counts little, as given may be a part of it.
 				distance, slack := levenshtein.ComputeDistance(have, given), max(len(have)-len(given), 0)
 				cost += (float64(distance) - 0.9*float64(slack)) / float64(len(given)+1)
 			}
 		}
-		if first == guess && len(view.line(first)) > shownWidth {
-			return guess // too long to judge by its start
-		}
-		if least < 0 || cost < least {
-			best, least = first, max(cost, 0)
+		if cost < least {
+			best, least = first, cost
 		}
 	}
 	return best
@@ -189,9 +192,6 @@ func plain(s string) string {
 		return r
 	}, withoutSpace(s))
 }
-
-// visible quotes a line so that tabs and odd spaces show.
-func visible(line string) string { return fmt.Sprintf("%q", line) }
 
 // excerpt returns a line without its end or, of a long one, the part around focus.
 func excerpt(line string, focus int) string {

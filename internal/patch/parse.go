@@ -55,6 +55,8 @@ type hunkLine struct {
 	text string // with its line end
 }
 
+func (l hunkLine) isContext() bool { return l.sign != '-' && l.sign != '+' }
+
 // old returns the lines that the hunk expects in the file.
 func (h *hunk) old() string {
 	var out strings.Builder

@@ -2,6 +2,7 @@ package patch
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/creel/creel/internal/fault"
@@ -15,14 +16,16 @@ type placer struct {
 	// empty line. So line n of the file follows the "\n" that before(n) points at.
 	view lines
 	fold func(string) string
+	// behind holds the anchors that were found not to come again.
+	behind map[string]bool
 }
 
 // spot is where a hunk goes, in lines of the file.
 type spot struct {
+	*hunk
 	start, end int
 	needle     string
-	anchors    []string // those of the hunk's anchors that led here
-	lead       int      // the line of the first of them, or else start
+	ledBy      []string // those of the hunk's anchors that led here
 	how        placement
 }
 
@@ -56,15 +59,34 @@ func loosely(text string) string {
 
 // place returns the only way in which the hunks fit the document in order.
 func (d *document) place(hunks []hunk) ([]spot, error) {
-	var p placer
-	var spots []spot
-	for _, fold := range []func(string) string{exactly, loosely} {
-		p = placer{d.name, index("\n" + fold(d.text)), fold}
-		if spots = p.earliest(hunks); len(spots) == len(hunks) {
-			return spots, p.checkUnique(hunks, spots)
+	p := d.placer(exactly)
+	spots := p.earliest(hunks)
+	if len(spots) < len(hunks) {
+		p = d.placer(loosely)
+		hunks = slices.Clone(hunks)
+		for i := range hunks {
+			hunks[i].dropBlankContext()
+		}
+		if spots = p.earliest(hunks); len(spots) < len(hunks) {
+			return nil, p.missing(d, &hunks[len(spots)], len(spots))
 		}
 	}
-	return nil, p.missing(d, hunks, spots)
+	return spots, p.checkUnique(spots)
+}
+
+func (d *document) placer(fold func(string) string) *placer {
+	return &placer{d.name, index("\n" + fold(d.text)), fold, map[string]bool{}}
+}
+
+// dropBlankContext removes the empty line that models see after a file's last.
+func (h *hunk) dropBlankContext() {
+	kept := *h
+	if n := len(h.lines) - 1; n > 0 && h.lines[n].isContext() && trimRight(h.lines[n].text) == "" {
+		kept.lines = h.lines[:n]
+	}
+	if kept.old() != "" {
+		*h = kept
+	}
 }
 
 func (p *placer) count() int          { return p.view.count() - 1 }
@@ -73,97 +95,89 @@ func (p *placer) before(line int) int { return p.view.start(line+1) - 1 }
 // earliest puts each hunk as early as it can go, and stops at one that fits nowhere.
 func (p *placer) earliest(hunks []hunk) []spot {
 	spots := make([]spot, 0, len(hunks))
-	next, shared, drift := 0, 0, 0
+	last, drift := spot{hunk: &hunk{}}, 0
 	for i := range hunks {
-		h := &hunks[i]
-		s, ok := p.find(h, next, shared, drift)
+		s, ok := p.find(&hunks[i], last, drift)
 		if !ok {
 			break
 		}
-		if s.how != byDrift && h.stated >= 0 {
-			drift = s.start - h.stated
+		if s.how != byDrift && s.stated >= 0 {
+			drift = s.start - s.stated
 		}
-		next, shared = s.end, h.context(len(h.lines)-1, -1)
-		spots = append(spots, s)
+		spots, last = append(spots, s), s
 	}
 	return spots
 }
 
-// context counts the unchanged lines at one edge of the hunk.
-func (h *hunk) context(from, step int) int {
+// overlap is how many of its last lines the next hunk may use again: those that
+// are only context, but never all.
+func (s spot) overlap() int {
 	n := 0
-	for i := from; i >= 0 && i < len(h.lines) && h.lines[i].sign != '+' && h.lines[i].sign != '-'; i += step {
+	for n < s.end-s.start-1 && s.lines[len(s.lines)-1-n].isContext() {
 		n++
 	}
 	return n
 }
 
-// find places a hunk at or after line next. If it must, it may use the last
-// shared lines before that, which were only context to the previous hunk.
-func (p *placer) find(h *hunk, next, shared, drift int) (spot, bool) {
-	s := spot{needle: "\n" + p.fold(h.old()), how: byClaim}
-	size := strings.Count(s.needle, "\n") - 1
-	floor := next - shared
+// find places a hunk below the last one.
+func (p *placer) find(h *hunk, last spot, drift int) (spot, bool) {
+	s := spot{hunk: h, needle: "\n" + p.fold(h.old()), how: byClaim}
+	size, floor := strings.Count(s.needle, "\n")-1, last.end-last.overlap()
 	at := func(start int) bool {
-		s.start, s.end, s.lead = start, start+size, start
+		s.start, s.end = start, start+size
 		return start >= floor && s.end <= p.count() && strings.HasPrefix(p.view.text[p.before(start):], s.needle)
 	}
+	var ok bool
 	switch {
 	case h.atEnd, size == 0 && h.stated < 0 && len(h.anchors) == 0:
-		return s, at(p.count()-size) && p.allExist(h.anchors)
+		ok = at(p.count()-size) && p.absent(h.anchors) == ""
 	case h.stated >= 0 && drift != 0 && at(h.stated+drift):
-		s.how = byDrift
-		return s, true
+		s.how, ok = byDrift, true
 	case h.stated >= 0 && at(h.stated):
-		return s, true
-	case h.stated >= 0 && size == 0:
-		return s, false
-	}
-	s.how = bySearch
-	// Models repeat an anchor for a second hunk below it, when it is already behind.
-	for s.anchors = h.anchors; ; s.anchors = s.anchors[1:] {
-		for _, from := range []int{next, floor} {
-			if lead, start, ok := p.search(s.anchors, s.needle, from, p.count()); ok {
-				s.start, s.end, s.lead = start, start+size, lead
-				return s, true
-			}
+		ok = true
+	case h.stated < 0 || size > 0:
+		s.how, s.ledBy = bySearch, h.anchors
+		for size > 0 && len(s.ledBy) > 0 && p.passed(s.ledBy[0], last, floor) {
+			s.ledBy = s.ledBy[1:]
 		}
-		if len(s.anchors) == 0 || size == 0 || p.anchor(s.anchors[0], 0, next) < 0 {
-			return s, false
-		}
+		s.start, ok = p.search(s.ledBy, s.needle, floor, p.count())
+		s.end = s.start + size
 	}
+	return s, ok
+}
+
+// passed reports whether an anchor belongs to the last hunk and does not come
+// again. Models repeat one for each hunk in the same function.
+func (p *placer) passed(anchor string, last spot, floor int) bool {
+	if !slices.Contains(last.anchors, anchor) && p.anchor(anchor, last.start, floor) < 0 {
+		return false
+	}
+	p.behind[anchor] = p.behind[anchor] || p.anchor(anchor, floor, p.count()) < 0
+	return p.behind[anchor]
 }
 
 // search returns the first match of needle within the lines from and to that
-// follows the anchors, and the line of the first anchor.
-func (p *placer) search(anchors []string, needle string, from, to int) (lead, start int, ok bool) {
-	for i, anchor := range anchors {
+// follows the anchors.
+func (p *placer) search(anchors []string, needle string, from, to int) (start int, ok bool) {
+	for _, anchor := range anchors {
 		line := p.anchor(anchor, from, to)
 		if line < 0 {
-			return 0, 0, false
-		}
-		if i == 0 {
-			lead = line
+			return 0, false
 		}
 		from = line + 1
 	}
 	if needle == "\n" { // nothing but an insertion, which goes below its anchor
-		return lead, from, true
+		return from, true
 	}
 	if len(anchors) > 0 {
 		from-- // the hunk may repeat its anchor as its first line
 	}
-	if from >= to {
-		return 0, 0, false
-	}
-	for offset := range occurrences(p.view.text[p.before(from):p.before(to)+1], needle) {
-		start = p.view.at(p.before(from) + offset)
-		if len(anchors) == 0 {
-			lead = start
+	if from < to {
+		for offset := range occurrences(p.view.text[p.before(from):p.before(to)+1], needle) {
+			return p.view.at(p.before(from) + offset), true
 		}
-		return lead, start, true
 	}
-	return 0, 0, false
+	return 0, false
 }
 
 // anchor returns the first line between from and to that holds text as whole
@@ -184,8 +198,6 @@ func (p *placer) anchor(text string, from, to int) int {
 
 func isWordByte(c byte) bool { return c == '_' || !endsWord(rune(c)) }
 
-func (p *placer) allExist(anchors []string) bool { return p.absent(anchors) == "" }
-
 // absent returns the first of the anchors that the file does not hold.
 func (p *placer) absent(anchors []string) string {
 	for _, anchor := range anchors {
@@ -199,22 +211,18 @@ func (p *placer) absent(anchors []string) string {
 // checkUnique fails if a hunk that was searched for could also go later. The
 // last such hunk would have to do so without disturbing those after it, so it is
 // enough to look as far as the next hunk that was placed in its own right.
-func (p *placer) checkUnique(hunks []hunk, spots []spot) error {
-	limit := p.count()
-	for i := len(spots) - 1; i >= 0; i-- {
-		s := spots[i]
+func (p *placer) checkUnique(spots []spot) error {
+	next := p.count()
+	for i, s := range slices.Backward(spots) {
 		if s.how == bySearch {
-			from := s.lead + 1
-			if len(s.anchors) > 0 {
-				from = max(from, s.start) // an anchor above the match leads to the same match
-			}
-			if _, other, ok := p.search(s.anchors, s.needle, from, limit); ok && other != s.start {
-				return fault.Input.Errorf("%s fits %s in more than one place, at lines %d and %d, and nothing was changed", hunks[i].title(i), p.name, s.start+1, other+1).
+			from, to := min(s.start+1, s.end), min(next+s.overlap(), p.count())
+			if other, ok := p.search(s.ledBy, s.needle, from, to); ok {
+				return fault.Input.Errorf("%s fits %s in more than one place, at lines %d and %d, and nothing was changed", s.title(i), p.name, s.start+1, other+1).
 					WithFix("add context lines until it fits one place, or put the line that opens its function or class after `@@`")
 			}
 		}
 		if s.how != byDrift {
-			limit = min(s.start+hunks[i].context(0, 1), p.count())
+			next = s.start
 		}
 	}
 	return nil
@@ -224,11 +232,10 @@ func (h *hunk) title(i int) string {
 	return fmt.Sprintf("hunk %d (line %d of the patch)", i+1, h.source)
 }
 
-// missing explains why the hunk after the placed ones fits nowhere.
-func (p *placer) missing(d *document, hunks []hunk, placed []spot) error {
-	h := &hunks[len(placed)]
+// missing explains why h, which is hunk i, fits nowhere.
+func (p *placer) missing(d *document, h *hunk, i int) error {
 	failed := func(format string, args ...any) *fault.Error {
-		return fault.Input.Errorf("%s does not fit %s, and nothing was changed.\n%s", h.title(len(placed)), p.name, fmt.Sprintf(format, args...))
+		return fault.Input.Errorf("%s does not fit %s, and nothing was changed.\n%s", h.title(i), p.name, fmt.Sprintf(format, args...))
 	}
 	view, old := index(exactly(d.text)), exactly(h.old())
 	if anchor := p.absent(h.anchors); anchor != "" {
@@ -239,7 +246,7 @@ func (p *placer) missing(d *document, hunks []hunk, placed []spot) error {
 		return failed("It has no context, and its place is not in the file's %d lines or not below the previous hunk.", p.count()).
 			WithFix("give the hunk context lines, each starting with a space")
 	}
-	if _, start, ok := p.search(nil, "\n"+p.fold(old), 0, p.count()); ok {
+	if start, ok := p.search(nil, "\n"+p.fold(old), 0, p.count()); ok {
 		if h.atEnd {
 			return failed("It is marked as reaching the end of the file, but its lines stand at line %d of %d.", start+1, p.count()).
 				WithFix("remove the mark, or give the file's last lines as context")

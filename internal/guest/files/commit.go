@@ -44,10 +44,14 @@ func (t *tree) commit(ctx context.Context) error {
 		stuck = errors.Join(stuck, undo())
 	}
 	if stuck != nil {
-		return fault.Sandbox.Errorf("%s; and not everything could be put back: %w", fault.From(err).Message, stuck).
-			WithFix("check those files before going on; where a %s* file is named, it holds the earlier content", tempPrefix)
+		return notRestored(err, stuck)
 	}
 	return err
+}
+
+func notRestored(cause, stuck error) error {
+	return fault.Sandbox.Errorf("a change failed, and could not be wholly undone: %w\nIt failed because: %w", stuck, cause).
+		WithFix("check those files before going on; where a %s* file is named, it holds the earlier content", tempPrefix)
 }
 
 func (x *transaction) stage(ctx context.Context, edited []*node, moved []*entry) error {

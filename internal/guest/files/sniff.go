@@ -21,7 +21,6 @@ var signatures = [...]struct {
 	{0, "GIF87a", wire.KindImage, "image/gif"},
 	{0, "GIF89a", wire.KindImage, "image/gif"},
 	{8, "WEBPVP8", wire.KindImage, "image/webp"},
-	{0, "%PDF-", wire.KindBinary, "application/pdf"},
 	{0, "PK\x03\x04", wire.KindBinary, "application/zip"},
 	{0, "\x1f\x8b", wire.KindBinary, "application/gzip"},
 	{0, "\x28\xb5\x2f\xfd", wire.KindBinary, "application/zstd"},
@@ -48,20 +47,27 @@ func sniff(head []byte) (kind, mimeType string) {
 	if patch.EncodingOf(head).Wide() {
 		return wire.KindText, ""
 	}
+	if bytes.HasPrefix(head, []byte("%PDF-")) { // which may well start as plain text
+		return wire.KindBinary, "application/pdf"
+	}
 	controls := 0
 	for _, c := range head {
 		if c < '\a' || c > '\r' && c < ' ' && c != '\x1b' {
 			controls++
 		}
 	}
-	// Text may start with "BM" or "GIF89a", so a signature needs other evidence.
-	odd := !utf8.Valid(head) && len(head) < sniffBytes
+	if len(head) == sniffBytes {
+		head = bytes.TrimRightFunc(head, func(r rune) bool { return r == utf8.RuneError }) // a character cut short
+	}
+	valid := utf8.Valid(head)
 	for _, s := range signatures {
-		if (controls > 0 || odd && len(s.magic) > 2) && len(head) > s.offset && bytes.HasPrefix(head[s.offset:], []byte(s.magic)) {
+		// Text too may start with "BM" or "GIF89a", so a signature needs other evidence.
+		likely := controls > 0 || !valid && len(s.magic) > 2
+		if likely && len(head) > s.offset && bytes.HasPrefix(head[s.offset:], []byte(s.magic)) {
 			return s.kind, s.mimeType
 		}
 	}
-	if bytes.IndexByte(head, 0) >= 0 || controls*20 > len(head) && !utf8.Valid(head) {
+	if bytes.IndexByte(head, 0) >= 0 || controls*20 > len(head) && !valid {
 		return wire.KindBinary, ""
 	}
 	return wire.KindText, ""
