@@ -65,6 +65,7 @@ type Guard struct {
 	active    int
 	inherited bool // an earlier guard left a sandbox active, and no Begin has come yet
 	unadopted bool // the last audit ran while a sandbox was active
+	warned    bool // the user knows that each audit scans
 	closed    bool
 
 	timer                *time.Timer // set while an audit is put off
@@ -117,11 +118,11 @@ func (g *Guard) confirmLayout() error {
 	if err != nil {
 		return err
 	}
-	if !slices.Equal(layout.Outside, g.options.GitDirs) {
+	if slices.ContainsFunc(g.options.GitDirs, func(dir string) bool { return !slices.Contains(layout.Outside, dir) }) {
 		return fault.Sandbox.Errorf("the git layout of %s was changed while a sandbox was active, and has been put back", g.options.Workspace).
 			WithFix("run the command again")
 	}
-	g.inherited = false
+	g.inherited, g.inodes = false, nil
 	return nil
 }
 
@@ -284,6 +285,11 @@ func (g *Guard) auditLocked(patient bool) {
 	}
 	g.holds, g.inodes = holds, inodes
 	g.store.stale = true
+	if g.tree.rescanning && !g.warned && runtime.GOOS == "linux" {
+		g.warned = true
+		g.store.report(&g.record, "Creel cannot watch "+quote(g.options.Workspace)+" for changes, so it scans it around each call, "+
+			"which is slower. Raise the sysctls fs.inotify.max_user_watches and fs.inotify.max_user_instances, then run `creel gateway restart`.")
+	}
 	if g.unadopted = !g.idle(); g.unadopted {
 		g.saveLocked()
 	}

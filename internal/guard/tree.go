@@ -266,7 +266,7 @@ func (t *tree) rescan(p place, u *unlocked) {
 	root, err := t.enter(p.path(), 0o500, u)
 	if err != nil {
 		if u == nil && errors.Is(err, fs.ErrPermission) {
-			t.locked = append(t.locked, p)
+			t.locked, t.stirred = append(t.locked, p), true
 		}
 		return
 	}
@@ -336,14 +336,14 @@ func (t *tree) scan(p place, dir *os.File) {
 	for _, name := range folders {
 		child := place{f, name}
 		if len(name) == 2 && p.name == "objects" && p.folder.marks["HEAD"] != 0 {
-			t.postponed = append(t.postponed, child)
+			t.postponed, t.stirred = append(t.postponed, child), true
 			continue
 		}
 		sub, err := unix.Openat(fd, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 		if err == nil {
 			t.scan(child, os.NewFile(uintptr(sub), child.path()))
 		} else if errors.Is(err, fs.ErrPermission) {
-			t.locked = append(t.locked, child)
+			t.locked, t.stirred = append(t.locked, child), true
 		}
 	}
 }
@@ -353,14 +353,11 @@ func (t *tree) watchFolder(f *folder, fd int) {
 		return
 	}
 	watch, err := t.watcher.watchFolder(fd)
-	switch {
-	case err == nil:
-		f.watch, t.watched[watch] = watch, f
-	case errors.Is(err, fs.ErrPermission): // locked since it was opened
-		t.locked = append(t.locked, t.placeOf(f))
-	default:
+	if err != nil {
 		t.stopWatchingFolders()
+		return
 	}
+	f.watch, t.watched[watch] = watch, f
 }
 
 // stopWatchingFolders gives their watches back to the user's other programs.

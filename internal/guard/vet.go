@@ -82,12 +82,22 @@ func summarise(names []string) string {
 // vetConfig vets a config file that git reads for gitDir, and holds it.
 func (a *audit) vetConfig(path, gitDir string) []byte {
 	hostOnly := a.trusted && path != gitDir+"/config"
-	data := a.vet(path, hostOnly, func(data []byte, allowed []string, permit func(string) bool) []byte {
+	data := a.vet(path, hostOnly, configSieve(func(entry gitrepo.Entry) bool {
+		return harmless(entry) || a.ownWorkTree(entry, gitDir)
+	}))
+	if file, ok := a.follow(path); ok && !a.look(file).isDir() {
+		a.hold(file, true)
+	}
+	return data
+}
+
+func configSieve(safe func(gitrepo.Entry) bool) sieve {
+	return func(data []byte, allowed []string, permit func(string) bool) []byte {
 		entries, valid := gitrepo.ParseConfig(data)
 		changed := !valid && !permit(fmt.Sprintf("text that is not valid\n%x", sha256.Sum256(data)))
 		var clean []gitrepo.Entry
 		for _, entry := range entries {
-			if harmless(entry) || a.ownWorkTree(entry, gitDir) || permit(entry.Key+"\n"+entry.Value) {
+			if safe(entry) || permit(entry.Key+"\n"+entry.Value) {
 				clean = append(clean, entry)
 				continue
 			}
@@ -105,11 +115,7 @@ func (a *audit) vetConfig(path, gitDir string) []byte {
 		}
 		// Written afresh, so that git cannot read more in it than was judged.
 		return gitrepo.FormatConfig(clean)
-	})
-	if file, ok := a.follow(path); ok && !a.look(file).isDir() {
-		a.hold(file, true)
 	}
-	return data
 }
 
 // ownWorkTree reports whether entry is a core.worktree such as a submodule has.
@@ -138,16 +144,9 @@ func (a *audit) checkSequencer(gitDir string) {
 		return len(words) > 0 && (words[0] == "exec" || words[0] == "x")
 	})
 	a.vetLines(gitDir+"/rebase-merge/strategy", func(line string) bool { return !builtinStrategy(line) })
-	a.vet(gitDir+"/sequencer/opts", false, func(data []byte, _ []string, permit func(string) bool) []byte {
-		entries, valid := gitrepo.ParseConfig(data)
-		clean := slices.DeleteFunc(slices.Clone(entries), func(entry gitrepo.Entry) bool {
-			return entry.Key == "options.strategy" && !builtinStrategy(entry.Value) && !permit(entry.Key+"\n"+entry.Value)
-		})
-		if valid && len(clean) == len(entries) {
-			return data
-		}
-		return gitrepo.FormatConfig(clean)
-	})
+	a.vet(gitDir+"/sequencer/opts", false, configSieve(func(entry gitrepo.Entry) bool {
+		return entry.Key != "options.strategy" || builtinStrategy(entry.Value)
+	}))
 }
 
 func builtinStrategy(name string) bool {
