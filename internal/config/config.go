@@ -2,7 +2,7 @@
 // means for each agent and where every value came from.
 //
 // Load merges the files (include.go), checks them against the schema (schema.go,
-// check.go) and lists the agents (roster.go). Config.Agent then lays an agent's
+// validate.go) and lists the agents (roster.go). Config.Agent then lays an agent's
 // overrides on the defaults (resolve.go). Get, Set and Unset edit the files.
 package config
 

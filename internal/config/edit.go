@@ -200,6 +200,9 @@ func (e edit) added(before, after []problem) []problem {
 	}
 	var added []problem
 	for _, p := range after {
+		if e.key[len(e.key)-1].Key == includeKey && !p.key.HasPrefix(e.key) {
+			continue // it was there already, in the file that can now be read
+		}
 		if old[identity(p)]--; old[identity(p)] < 0 || e.value != nil && p.key.HasPrefix(e.key) {
 			added = append(added, p)
 		}

@@ -193,11 +193,11 @@ func resolveRules(tools view) ToolRules {
 		rules.ByProvider = append(rules.ByProvider, ProviderRules{p.name(), entry.get("profile").text(), resolveLists(entry)})
 	}
 	for _, p := range slices.Backward(tools.get("toolsBySender").children()) { // the first for a sender wins
-		switch lists := resolveLists(tools.get("toolsBySender", p.name())); fold(p.name()) {
+		switch fold(p.name()) {
 		case "*":
-			rules.AnySender = &lists
+			rules.AnySender = new(resolveLists(tools.get("toolsBySender", p.name())))
 		case "id:local", "local", "channel:local:local":
-			rules.LocalSender = &lists
+			rules.LocalSender = new(resolveLists(tools.get("toolsBySender", p.name())))
 		}
 	}
 	return rules

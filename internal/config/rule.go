@@ -33,7 +33,7 @@ type rule struct {
 	names    *rule // for the keys of a map
 	each     *rule // for the values of a map, or the elements of a list
 
-	// check runs last, on a value that passed all the rest.
+	// check sees a container as written, and a scalar once it passed all the rest.
 	check func(*json5.Node) *flaw
 }
 

@@ -31,23 +31,29 @@ func (c *checker) value(r *rule, n *json5.Node, at json5.Path) *json5.Node {
 	if chosen == nil {
 		return nil
 	}
+	check := chosen.check
+	if check == nil {
+		check = r.check
+	}
+	if n.Kind >= json5.Array {
+		// This comes first, and from n as written, so that mending a member never
+		// uncovers a problem and gets refused for it.
+		if check != nil {
+			c.report(n, at, check(n))
+		}
+		return c.members(chosen, n, at)
+	}
 	out := n
 	switch n.Kind {
 	case json5.String:
 		out = c.text(chosen, n, at)
 	case json5.Number:
 		c.report(n, at, checkNumber(chosen, n.Number))
-	case json5.Array, json5.Object:
-		out = c.members(chosen, n, at)
 	}
-	if _, unusable := c.unusable[out]; !unusable && len(c.problems) == before {
-		if chosen.check != nil {
-			c.report(n, at, chosen.check(out))
-		} else if r.check != nil {
-			c.report(n, at, r.check(out))
-		}
+	if _, unusable := c.unusable[out]; check != nil && !unusable && len(c.problems) == before {
+		c.report(n, at, check(out))
 	}
-	if n.Kind < json5.Array && len(c.problems) > before {
+	if len(c.problems) > before {
 		return nil
 	}
 	return out
