@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -117,6 +118,27 @@ func BenchmarkOpen(b *testing.B) {
 				f.End()
 				f.Close()
 				b.StartTimer()
+			}
+		})
+	}
+}
+
+// BenchmarkWrite saves a file by rename, as the write tool does.
+func BenchmarkWrite(b *testing.B) {
+	for _, name := range []string{"bare", "guarded"} {
+		b.Run(name, func(b *testing.B) {
+			f := newFixture(b, "repo ws", protected...).open()
+			if name == "bare" {
+				f.Close()
+			}
+			from, to := f.options.Workspace+"/new", f.options.Workspace+"/file"
+			for b.Loop() {
+				f.Begin()
+				if err := errors.Join(os.WriteFile(from, nil, 0o644), os.Rename(from, to)); err != nil {
+					b.Fatal(err)
+				}
+				f.Check()
+				f.End()
 			}
 		})
 	}
