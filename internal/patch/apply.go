@@ -61,8 +61,9 @@ func (d *document) patched(op *Op, spots []spot) (string, error) {
 		keepUnended = keepUnended && !s.setsEnd
 		literal := op.unified && s.knowsLineEnds(d.span(s.start, s.end))
 		for _, c := range s.changes(s.start) {
-			text, err := strings.Join(c.added, ""), error(nil)
+			text := strings.Join(c.added, "")
 			if !literal {
+				var err error
 				if text, err = d.restyle(c.start, split(d.span(c.start, c.end)), c.added); err != nil {
 					return "", err
 				}

@@ -15,10 +15,8 @@ import (
 
 // transaction takes a tree's plan to the disk.
 type transaction struct {
-	// waiting says under which temporary name a node's content or the node itself
-	// waits for its place.
-	waiting map[*node]string
-	temps   map[string]bool // temporary names that are in use
+	waiting map[*node]string // the temporary files that hold new content
+	temps   map[string]bool  // temporary names that are in use
 	undo    []func() error
 }
 
@@ -133,7 +131,7 @@ func (x *transaction) update(n *node, last bool) error {
 		return errRaced
 	}
 	if temp, staged := x.waiting[n]; staged {
-		if err := x.replace(temp, n.path, last); err == nil || !barsRename(err) {
+		if err := x.replace(temp, n, last); err == nil || !barsRename(err) {
 			return err
 		}
 		x.discard(temp)
@@ -157,25 +155,28 @@ func sameVersion(a, b fs.FileInfo) bool {
 	return identify(a) == identify(b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// replace renames temp over path. A second link keeps the old file for undoing,
-// so that path is never missing.
-func (x *transaction) replace(temp, path string, last bool) error {
+// replace renames temp over a file. A second link keeps the old file for undoing,
+// so that its path is never missing.
+func (x *transaction) replace(temp string, n *node, last bool) error {
 	var backup string
-	if !last {
-		backup = tempName(filepath.Dir(path))
-		if err := os.Link(path, backup); err != nil {
+	if last {
+		release := freeLater(n.path, n.info.Size())
+		defer release()
+	} else {
+		backup = tempName(filepath.Dir(n.path))
+		if err := os.Link(n.path, backup); err != nil {
 			return err
 		}
 		x.temps[backup] = true
 	}
-	if err := unix.Rename(temp, path); err != nil {
+	if err := unix.Rename(temp, n.path); err != nil {
 		return err
 	}
 	delete(x.temps, temp)
 	if !last {
 		x.undo = append(x.undo, func() error {
 			delete(x.temps, backup)
-			return os.Rename(backup, path)
+			return os.Rename(backup, n.path)
 		})
 	}
 	return nil

@@ -14,3 +14,6 @@ func renameExclusive(from, to string) error { return unix.RenamexNp(from, to, un
 
 // needStorage has nothing to refuse: macOS does not show its kernel as regular files.
 func needStorage(string) error { return nil }
+
+// freeLater does nothing: the cost that it avoids is one of ext4.
+func freeLater(string, int64) (release func()) { return func() {} }

@@ -27,3 +27,28 @@ func needStorage(path string) error {
 	}
 	return nil
 }
+
+// freeing bounds the replaced files that are still held.
+var freeing = make(chan struct{}, 16)
+
+// freeLater holds a file that is about to be replaced, until some time after
+// release. Freeing its blocks is most of what a rename costs on ext4, and no
+// caller needs to wait for it. A large file's space may be wanted at once, and
+// NFS would show a held file under a new name.
+func freeLater(path string, size int64) (release func()) {
+	var stat unix.Statfs_t
+	if size > 1<<20 || unix.Statfs(path, &stat) != nil || stat.Type != unix.EXT4_SUPER_MAGIC {
+		return func() {}
+	}
+	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return func() {}
+	}
+	return func() {
+		freeing <- struct{}{}
+		go func() {
+			unix.Close(fd)
+			<-freeing
+		}()
+	}
+}
