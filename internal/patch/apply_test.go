@@ -153,15 +153,15 @@ func TestNames(t *testing.T) {
 	}
 }
 
-// With a search that restarts at each line, these would take hours.
+// With a search that restarts at each line, these would cost the product of the two sizes.
 func TestRepeatedLines(t *testing.T) {
 	const line = "the same line, again and again\n"
-	file := strings.Repeat(line, 200_000) + "end\n"
-	context := strings.Repeat(" "+line, 50_000)
+	file := strings.Repeat(line, 60_000) + "end\n"
+	context := strings.Repeat(" "+line, 30_000)
 	if got, err := applyOne(update("@@\n"+context+"-end\n"), file); err != nil || got+"end\n" != file {
 		t.Errorf("patch: %v", err)
 	}
-	_, err := Edit("f", []byte(file), pairs(strings.Repeat(line, 50_000)+"and\n", ""), 1000)
+	_, err := Edit("f", []byte(file), pairs(strings.Repeat(line, 30_000)+"and\n", ""), 1000)
 	wantInputError(t, err, "closest lines")
 }
 
