@@ -103,8 +103,8 @@ func (r *rule) checked(check func(*json5.Node) *flaw) *rule {
 	return r
 }
 
-func (r *rule) filled(fill fill) *rule {
-	r.fill = fill
+func (r *rule) withHome() *rule {
+	r.fill = fillHome
 	return r
 }
 

@@ -63,7 +63,7 @@ func pluginsRule() *rule {
 	remoteDir := func() *rule { return anyText().checked(checkOpenShellDir) }
 	settings := object(
 		field{"mode", oneOf("mirror", "remote"), `"mirror"`, "Which side holds the true workspace: this one (mirror) or the sandbox."},
-		field{"command", text().filled(fillHome), `"openshell"`, "The OpenShell program."},
+		field{"command", text().withHome(), `"openshell"`, "The OpenShell program."},
 		field{"from", text(), `"openclaw"`, "What a new sandbox is made from."},
 		field{"gateway", text(), "", "The OpenShell gateway's name."},
 		field{"gatewayEndpoint", text(), "", "The OpenShell gateway's address."},

@@ -64,7 +64,7 @@ func dockerRule() *rule {
 		field{"cpus", number(0.001), "", "How many CPUs' worth of time."},
 		field{"gpus", text(), "", "The GPUs to expose, as for docker run --gpus."},
 		field{"ulimits", mapOf(ulimitName, ulimit), "", "Resource limits: a number, soft:hard, or an object."},
-		field{"seccompProfile", anyText().filled(fillHome).checked(checkConfined), "", "A seccomp profile's file."},
+		field{"seccompProfile", anyText().withHome().checked(checkConfined), "", "A seccomp profile's file."},
 		field{"apparmorProfile", anyText().checked(checkConfined), "", "An AppArmor profile's name."},
 		field{"dns", texts(), "", "Name servers."},
 		field{"extraHosts", texts(), "", "Extra host names, each as name:address."},
@@ -75,12 +75,12 @@ func dockerRule() *rule {
 	)
 }
 
-func bindsRule() *rule { return listOf(text().filled(fillHome).checked(checkBind)) }
+func bindsRule() *rule { return listOf(text().withHome().checked(checkBind)) }
 
 func sshRule() *rule {
 	return object(
 		field{"target", text(), "", "The remote host, as user@host[:port]."},
-		field{"command", text().filled(fillHome), `"ssh"`, "The SSH client."},
+		field{"command", text().withHome(), `"ssh"`, "The SSH client."},
 		field{"workspaceRoot", text(), `"~/.creel/remote"`, "Where workspaces are kept on the remote host."},
 		field{"strictHostKeyChecking", boolean(), `true`, "Refuse a host whose key is not known."},
 		field{"updateHostKeys", boolean(), `true`, "Learn the further keys of a known host."},

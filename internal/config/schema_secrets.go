@@ -45,7 +45,7 @@ func secretsRule() *rule {
 			field{"maxBytes", size, `1048576`, "The file's largest size."},
 		).requires(sourceKey, "path"),
 		fromSource("exec",
-			field{"command", text().filled(fillHome).checked(checkAbsolute), "", "A program that you own, by its real, absolute path."},
+			field{"command", text().withHome().checked(checkAbsolute), "", "A program that you own, by its real, absolute path."},
 			field{"args", texts(), "", "Its arguments."},
 			field{"timeoutMs", wait, `5000`, "How long it may run."},
 			field{"noOutputTimeoutMs", wait, "", "How long it may be silent. Unset: timeoutMs."},

@@ -108,7 +108,7 @@ const execRef = `source: "exec", provider: "p", id: "a/b"`
 
 func TestAProgramIsAskedOnceForEachEnvironment(t *testing.T) {
 	t.Setenv("OWN", "leaked")
-	keys, dir := program(t, `cat >> requests; echo >> requests
+	keys, dir := program(t, `echo "$(cat)" >> requests
 		echo '{"protocolVersion": 1, "values": {"a/b": "'$1$SET$PASSED$OWN$KEPT'"}}'`, 0o700)
 	reveal := secretOf(t, keys+`args: ["x"], env: {SET: "y"}, passEnv: ["PASSED"]`, execRef)
 	var group sync.WaitGroup

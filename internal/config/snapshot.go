@@ -42,10 +42,11 @@ func takeSnapshot(path string, limit int64, flags int) (*snapshot, error) {
 	if s.stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return nil, errors.New("it is not a regular file")
 	}
-	if s.data, err = io.ReadAll(io.LimitReader(file, limit+1)); err != nil {
+	data := bytes.NewBuffer(make([]byte, 0, min(s.stat.Size, limit)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(file, limit+1)); err != nil {
 		return nil, reason(err)
 	}
-	if int64(len(s.data)) > limit {
+	if s.data = data.Bytes(); int64(len(s.data)) > limit {
 		return nil, fmt.Errorf("it is larger than %d bytes", limit)
 	}
 	s.settled.Store(now.Sub(time.Unix(s.stat.Ctim.Unix())) > settleTime)

@@ -21,6 +21,9 @@ func (c *checker) unknownKey(r *rule, m json5.Member, key json5.Path) {
 	if r.openness != named && squash(best) != squash(m.Key) {
 		home = homeOf(m.Value, key)
 	}
+	if home == nil && !near && r.openness == closed {
+		home = homeInMap(r, m.Value, key)
+	}
 	switch {
 	case r.moved[m.Key] != "":
 		c.fail(m.Pos, key, "this key is no longer in use", r.moved[m.Key])
@@ -66,11 +69,21 @@ func homeOf(value *json5.Node, key json5.Path) json5.Path {
 			}
 		}
 	}
-	for depth := len(key) - 1; depth >= 0; depth-- {
+	for depth := range slices.Backward(key) {
 		enclosing, _ := schema().nearest(key[:depth])
 		search(enclosing.rule, key[:depth])
 	}
 	return home
+}
+
+// homeInMap is homeOf for an entry written beside its map, as agents.build is.
+func homeInMap(r *rule, value *json5.Node, key json5.Path) json5.Path {
+	for _, f := range r.fields {
+		if f.names != nil && len(value.Members) > 0 && misfit(f.each, value) == 0 {
+			return key[:len(key)-1].With(json5.Key(f.name), key[len(key)-1])
+		}
+	}
+	return nil
 }
 
 // misfit counts what is wrong with value under r, looking one level deep.
@@ -111,8 +124,9 @@ func nearest(word string, names []string) (best string, near bool) {
 		plain := squash(name)
 		distance := levenshtein.ComputeDistance(word, plain)
 		slip := distance <= 1 || distance == 2 && len(word) >= 4 && len(plain) >= 4 && word[0] == plain[0]
-		if !slip && len(word) >= 3 && (strings.Contains(plain, word) || strings.HasPrefix(word, plain)) {
-			distance = 2 // timeout is nearer to timeoutSeconds than to any short name
+		if common := min(len(word), len(plain)); common >= 3 {
+			// timeout is nearer to timeoutSeconds than to any short name.
+			distance = min(distance, 2+levenshtein.ComputeDistance(word[:common], plain[:common]))
 		}
 		if least < 0 || distance < least || distance == least && slip && !near {
 			best, near, least = name, slip, distance

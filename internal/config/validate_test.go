@@ -59,6 +59,8 @@ var invalid = map[string][]string{
 	`{agents: {defaults: {tools: {}}}}`:          {"belongs under the top level"},
 	`{agents: {defaults: {sanbox: {}}}}`:         {`"sandbox"`},
 	`{agents: {list: [{id: "a", deny: []}]}}`:    {"move it to agents.list[0].tools.deny"},
+	`{agents: {build: {workspace: "/w"}}}`:       {"move it to agents.entries.build"},
+	`{tools: {exec: {tiemout: 5}}}`:              {`"timeoutSeconds"`},
 	`{agents: {list: [{}]}}`:                     {"has no id"},
 	`{agents: {list: [{id: "../"}]}}`:            {"not an agent id"},
 	`{agents: {entries: {a: {id: "b"}}}}`:        {"differs from the entry's key"},
