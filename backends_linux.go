@@ -5,6 +5,6 @@ import (
 	"github.com/creel/creel/internal/backend/native"
 )
 
-func backends() map[string]backend.Backend {
-	return map[string]backend.Backend{"native": native.Backend{}}
+func backends(options Options) map[string]backend.Backend {
+	return map[string]backend.Backend{"native": native.New(options.KeepSpare)}
 }

@@ -4,4 +4,4 @@ package creel
 
 import "github.com/creel/creel/internal/backend"
 
-func backends() map[string]backend.Backend { return nil }
+func backends(Options) map[string]backend.Backend { return nil }

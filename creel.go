@@ -35,6 +35,9 @@ type Options struct {
 	// StateDir holds the config, the registry and the sandboxes' own folders. If it
 	// is empty, CREEL_STATE_DIR, OPENCLAW_STATE_DIR or ~/.creel is used.
 	StateDir string
+	// KeepSpare keeps one idle process ready to become the next native sandbox, which
+	// halves the time that one takes to start.
+	KeepSpare bool
 	// Log gets what goes wrong outside any call. If it is nil, nothing is logged.
 	Log *slog.Logger
 }
@@ -57,7 +60,7 @@ func Open(options Options) (*Runtime, error) {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	sandboxes, err := sandbox.NewManager(state.Own, backends(), log)
+	sandboxes, err := sandbox.NewManager(state.Own, backends(options), log)
 	if err != nil {
 		return nil, err
 	}

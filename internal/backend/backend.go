@@ -30,6 +30,8 @@ type Backend interface {
 	Running(handle json.RawMessage) bool
 	// Remove ends the place if it is running, and frees what it held.
 	Remove(handle json.RawMessage) error
+	// Close frees what the backend holds apart from its places.
+	Close()
 }
 
 // Place is one running sandbox.

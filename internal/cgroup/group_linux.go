@@ -14,7 +14,7 @@ import (
 )
 
 // prefix marks the folders that Create makes, and so those that Remove removes.
-const prefix = "creel-"
+const prefix = "creel-box-"
 
 // Create makes a group that holds as much of want as can be had. The name is
 // letters, digits, '.', '_' and '-', and must be unique on the machine.
@@ -82,6 +82,22 @@ func Remove(dirs []string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// Sweep removes the empty groups beside this one that Create made long enough ago
+// for their first process to have come and gone, as when a sandbox ended itself.
+func (g *Group) Sweep() {
+	for _, dir := range g.Dirs {
+		siblings, _ := os.ReadDir(filepath.Dir(dir))
+		for _, sibling := range siblings {
+			if !strings.HasPrefix(sibling.Name(), prefix) {
+				continue
+			}
+			if info, err := sibling.Info(); err == nil && time.Since(info.ModTime()) > time.Minute {
+				_ = unix.Rmdir(filepath.Join(filepath.Dir(dir), sibling.Name())) // the kernel keeps one that is in use
+			}
+		}
+	}
 }
 
 // OOMKills counts the group's processes that were killed for want of memory.

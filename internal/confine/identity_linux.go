@@ -23,7 +23,7 @@ const (
 )
 
 // ChooseIdentity picks the user of a sandbox that must be able to write the given
-// folders, the workspace first.
+// folders, the workspace first. With none, it guesses the most likely.
 //
 // Root's sandbox would otherwise read root-only files, write /proc/sys and ignore
 // RLIMIT_NPROC, so it gets an unprivileged host id, and root's files through
@@ -36,8 +36,9 @@ func ChooseIdentity(owned []string) Identity {
 	asRoot := Identity{UID: ordinaryID, GID: ordinaryID, ForRoot: true, HostGID: gid}
 	id := asRoot
 	id.HostUID, id.HostGID = unprivilegedID(), unprivilegedID()
-	if uid, gid := owner(owned[0]); uid > 0 && gid > 0 {
-		id.HostUID, id.HostGID = uid, gid
+	var workspace unix.Stat_t
+	if len(owned) > 0 && unix.Stat(owned[0], &workspace) == nil && workspace.Uid != 0 && workspace.Gid != 0 {
+		id.HostUID, id.HostGID = int(workspace.Uid), int(workspace.Gid)
 	}
 	if id.HostUID == 0 {
 		return asRoot
@@ -48,14 +49,6 @@ func ChooseIdentity(owned []string) Identity {
 		}
 	}
 	return id
-}
-
-func owner(path string) (uid, gid int) {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil {
-		return -1, -1
-	}
-	return int(stat.Uid), int(stat.Gid)
 }
 
 // idmappable remembers the devices that took an idmapped mount, since closing a

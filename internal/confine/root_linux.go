@@ -20,6 +20,7 @@ const stagingDir = "/.creel"
 // rootBuilder assembles a sandbox's root while the host's is still in reach.
 type rootBuilder struct {
 	spec *Spec
+	id   Identity
 	root int
 	// placed lists what is mounted so far; the last entry above a path holds it.
 	placed  []placement
@@ -38,8 +39,8 @@ type placement struct {
 
 // buildRoot mounts everything in spec, whose Bind mounts are open in trees, and
 // makes it the root. It returns the writable mounts.
-func buildRoot(spec *Spec, trees []int) ([]int, error) {
-	b := &rootBuilder{spec: spec}
+func buildRoot(spec *Spec, id Identity, trees []int) ([]int, error) {
+	b := &rootBuilder{spec: spec, id: id}
 	if err := b.begin(); err != nil {
 		return nil, err
 	}
@@ -83,7 +84,7 @@ func (b *rootBuilder) begin() (err error) {
 	}
 	proc, err := b.addFilesystem("/proc", "proc", unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
 	b.writable = append(b.writable, b.scratch, terminals)
-	if b.spec.Identity.HostUID == 0 {
+	if b.id.HostUID == 0 {
 		b.sealed = append(b.sealed, proc) // the host's root owns its kernel settings
 	} else {
 		b.writable = append(b.writable, proc)

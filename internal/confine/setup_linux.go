@@ -3,9 +3,9 @@ package confine
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -15,19 +15,13 @@ import (
 
 const setupName = "creel-setup"
 
-// The descriptors that Start gives to Setup, after Spec.Keep. The cgroups' tasks
-// files follow, and then the trees that the parent opened.
+// The descriptors that Prepare gives to Setup. Those below them are held for
+// Spec.Keep, and the cgroups' tasks files follow.
 const (
 	controlFD = 5 + iota
 	programFD
 	firstTasksFD
 )
-
-// order is what Start sends to Setup.
-type order struct {
-	Spec  *Spec
-	Tasks int
-}
 
 // refusal is what Setup sends back if it fails.
 type refusal struct {
@@ -35,7 +29,7 @@ type refusal struct {
 	Errno   unix.Errno
 }
 
-// Setup takes over the process if Start made it, and otherwise returns. Call it
+// Setup takes over the process if Prepare made it, and otherwise returns. Call it
 // from an init function: that runs on the main thread, and before the rest of the
 // program has cost anything.
 func Setup() {
@@ -44,60 +38,66 @@ func Setup() {
 		time.Sleep(time.Minute)
 		os.Exit(1)
 	case setupName:
-		control := os.NewFile(controlFD, "control")
-		err := setUp(control)
+		err := setUp()
 		errno, _ := errors.AsType[unix.Errno](err)
-		_ = json.NewEncoder(control).Encode(refusal{Message: err.Error(), Errno: errno})
+		_ = json.NewEncoder(os.NewFile(controlFD, "control")).Encode(refusal{Message: err.Error(), Errno: errno})
 		os.Exit(1)
 	}
 }
 
 // setUp returns only if it fails.
-func setUp(control io.Reader) error {
+func setUp() error {
 	runtime.LockOSThread() // restrictions fall on this thread, which alone survives execve
-	var o order
-	text, err := io.ReadAll(control)
-	if err == nil {
-		err = json.Unmarshal(text, &o)
-	}
-	if err != nil {
-		return err
-	}
-	spec := o.Spec
 
 	// A thread that moves itself skips the RCU wait that moving a process costs.
-	for i := range o.Tasks {
+	tasks, _ := strconv.Atoi(os.Args[1])
+	for i := range tasks {
 		if _, err := unix.Write(firstTasksFD+i, []byte("0")); err != nil {
 			return fmt.Errorf("joining the cgroup: %w", err)
 		}
 	}
 	// Short of memory, the host should lose a sandbox's process before its own.
 	_ = os.WriteFile("/proc/self/oom_score_adj", []byte("500"), 0) // it may be higher already
-	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
-		return os.NewSyscallError("unshare", err)
-	}
-	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
-		return fmt.Errorf("setting the host name: %w", err)
+	if err := unix.Unshare(unix.CLONE_NEWCGROUP | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS); err != nil {
+		return fmt.Errorf("making the namespaces: %w", err)
 	}
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)
 	}
 
-	trees, next := make([]int, len(spec.Mounts)), firstTasksFD+o.Tasks
+	// All above can be done ahead of need.
+	o, files, err := receiveOrder(controlFD)
+	if err != nil {
+		return err
+	}
+	spec, id := o.Spec, o.Identity
+	for i := range spec.Keep {
+		if err := unix.Dup3(files[i], 2+i, 0); err != nil {
+			return err
+		}
+	}
+	files = files[len(spec.Keep):]
+	if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
+		return fmt.Errorf("setting the host name: %w", err)
+	}
+	// Only now, so that it sees the host's mounts as they are, and never held one.
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return fmt.Errorf("making the namespaces: %w", err)
+	}
+	trees := make([]int, len(spec.Mounts))
 	for i, m := range spec.Mounts {
 		switch {
 		case m.Kind != Bind:
-		case spec.Identity.leavesRoot():
-			trees[i] = next
-			next++
+		case id.leavesRoot():
+			trees[i], files = files[0], files[1:]
 		default:
-			if trees[i], err = openTree(m, spec.Identity); err != nil {
+			if trees[i], err = openTree(m, id); err != nil {
 				return err
 			}
 		}
 	}
 	unix.Umask(0)
-	writable, err := buildRoot(spec, trees)
+	writable, err := buildRoot(spec, id, trees)
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func setUp(control io.Reader) error {
 	if err := restrictPaths([]int{root, programFD}, writable); err != nil {
 		return err
 	}
-	if err := restrictSyscalls(spec.Identity.ForRoot); err != nil {
+	if err := restrictSyscalls(id.ForRoot); err != nil {
 		return err
 	}
 	// One descriptor of a host's folder would undo the new root (CVE-2024-21626).

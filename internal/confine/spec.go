@@ -2,8 +2,8 @@
 // sandbox: new namespaces, a root made only of listed mounts, Landlock, seccomp,
 // and no privileges.
 //
-// Start runs in the parent. The child runs Setup, which builds the sandbox on one
-// thread and then executes the program once more, so that every thread of what
+// Prepare and Blank.Start run in the parent. The child runs Setup, which waits for
+// a Spec, builds the sandbox on one thread and then executes the program once more, so that every thread of what
 // follows is confined, with or without cgo.
 package confine
 
@@ -11,14 +11,11 @@ import "os"
 
 // Spec describes a sandbox.
 type Spec struct {
-	// Argv and Env are those of the confined program, which gets Stderr as its
-	// descriptor 2 and Keep as 3 and 4.
+	// Argv and Env are those of the confined program, and Keep its descriptors 2, 3 and 4.
 	Argv, Env []string
-	Stderr    *os.File    `json:"-"`
-	Keep      [2]*os.File `json:"-"`
+	Keep      [3]*os.File `json:"-"`
 
 	Hostname string
-	Identity Identity
 	Umask    int
 	Rlimits  []Rlimit
 
@@ -29,11 +26,6 @@ type Spec struct {
 	Files map[string][]byte
 	// ScratchBytes bounds all mounts of kind Scratch together.
 	ScratchBytes int64
-
-	// Cgroup is the version 2 group to start in, and CgroupTasks are the tasks
-	// files of version 1 groups to join.
-	Cgroup      *os.File   `json:"-"`
-	CgroupTasks []*os.File `json:"-"`
 }
 
 // MountKind says where a mount's contents come from.

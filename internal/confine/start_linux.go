@@ -1,12 +1,15 @@
 package confine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
-	"runtime"
+	"slices"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -14,65 +17,40 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Start makes the sandbox, and returns once its program is running. The sandbox
-// outlives this process.
-func Start(ctx context.Context, spec *Spec) (*Process, error) {
+// Blank is a process in namespaces of its own that waits to become a sandbox. It
+// has run nothing but this package, and ends if its parent does.
+type Blank struct {
+	Identity Identity
+	process  *Process
+	control  *net.UnixConn
+}
+
+// Prepare starts a blank in the version 2 cgroup, if that is not nil, and in the
+// version 1 cgroups whose tasks files are given.
+func Prepare(id Identity, cgroup *os.File, tasks []*os.File) (*Blank, error) {
 	program, err := ownProgram()
 	if err != nil {
 		return nil, fmt.Errorf("opening this program: %w", err)
 	}
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	_ = unix.SetNonblock(ends[0], true) // so that ctx can interrupt a read
-	control := os.NewFile(uintptr(ends[0]), "control")
-	defer control.Close()
-	process, err := clone(spec, program, ends[1])
-	unix.Close(ends[1])
-	if err != nil {
-		return nil, err
-	}
-	defer context.AfterFunc(ctx, func() { control.Close() })()
-
-	err = json.NewEncoder(control).Encode(order{Spec: spec, Tasks: len(spec.CgroupTasks)})
-	err = errors.Join(err, unix.Shutdown(ends[0], unix.SHUT_WR))
-	answer, readErr := io.ReadAll(control)
-	if err = errors.Join(err, readErr); len(answer) > 0 {
-		var r refusal
-		if err = json.Unmarshal(answer, &r); err == nil {
-			err = diagnose(r.Message, r.Errno)
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(ctx.Err(), err, process.Kill())
-	}
-	return process, nil
-}
-
-func clone(spec *Spec, program *os.File, control int) (*Process, error) {
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer null.Close()
-	files := []uintptr{null.Fd(), null.Fd(), spec.Stderr.Fd(), spec.Keep[0].Fd(), spec.Keep[1].Fd(), uintptr(control), program.Fd()}
-	for _, tasks := range spec.CgroupTasks {
-		files = append(files, tasks.Fd())
+	control, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
 	}
-	id := spec.Identity
-	for _, m := range spec.Mounts {
-		if m.Kind == Bind && id.leavesRoot() {
-			tree, err := openTree(m, id)
-			if err != nil {
-				return nil, err
-			}
-			defer unix.Close(tree)
-			files = append(files, uintptr(tree))
-		}
+	defer unix.Close(theirs)
+	files := append(slices.Repeat([]uintptr{null.Fd()}, controlFD), uintptr(theirs), program.Fd())
+	for _, file := range tasks {
+		files = append(files, file.Fd())
 	}
+	// Closed descriptors make the child's table large while it has one thread. With
+	// several, each growth waits for RCU, which takes longer than all of set-up.
+	files = append(files, slices.Repeat([]uintptr{^uintptr(0)}, 256)...)
 	attributes := &syscall.SysProcAttr{
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWNET,
+		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWPID,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: id.UID, HostID: id.HostUID, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: id.GID, HostID: id.HostGID, Size: 1}},
 		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP},
@@ -82,16 +60,76 @@ func clone(spec *Spec, program *os.File, control int) (*Process, error) {
 		attributes.GidMappingsEnableSetgroups = true // to shed root's groups
 		attributes.Credential = &syscall.Credential{Uid: uint32(id.UID), Gid: uint32(id.GID)}
 	}
-	if spec.Cgroup != nil {
-		attributes.UseCgroupFD, attributes.CgroupFD = true, int(spec.Cgroup.Fd())
+	if cgroup != nil {
+		attributes.UseCgroupFD, attributes.CgroupFD = true, int(cgroup.Fd())
 	}
-	pid, err := syscall.ForkExec(descriptorPath(programFD), []string{setupName}, &syscall.ProcAttr{Env: spec.Env, Files: files, Sys: attributes})
-	runtime.KeepAlive(spec)
+	blank := &Blank{Identity: id, control: control}
+	pid, err := syscall.ForkExec(descriptorPath(programFD), []string{setupName, strconv.Itoa(len(tasks))},
+		&syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: files, Sys: attributes})
+	if errno, ok := errors.AsType[unix.Errno](err); ok {
+		err = diagnose("making the namespaces: "+err.Error(), errno)
+	} else if err == nil {
+		blank.process, err = openProcess(pid)
+	}
 	if err != nil {
-		errno, _ := errors.AsType[unix.Errno](err)
-		return nil, diagnose("making the namespaces: "+err.Error(), errno)
+		control.Close()
+		return nil, err
 	}
-	return openProcess(pid)
+	return blank, nil
+}
+
+// Alive reports whether the blank is still waiting.
+func (b *Blank) Alive() bool {
+	select {
+	case <-b.process.ended:
+		return false
+	default:
+		return true
+	}
+}
+
+// Discard ends a blank that will not be used.
+func (b *Blank) Discard() error {
+	b.control.Close()
+	return b.process.Kill()
+}
+
+// Start makes the blank a sandbox, and returns once its program is running. The
+// sandbox outlives this process. If Start fails, the blank is discarded.
+func (b *Blank) Start(ctx context.Context, spec *Spec) (*Process, error) {
+	defer b.control.Close()
+	defer context.AfterFunc(ctx, func() { b.control.Close() })()
+	err := b.send(spec)
+	// A blank that has failed no longer listens, but has left word of why.
+	if err == nil || errors.Is(err, unix.EPIPE) {
+		answer, readErr := io.ReadAll(b.control)
+		var r refusal
+		if err = cmp.Or(err, readErr); json.Unmarshal(answer, &r) == nil {
+			err = diagnose(r.Message, r.Errno)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(cmp.Or(ctx.Err(), err), b.process.Kill())
+	}
+	return b.process, nil
+}
+
+func (b *Blank) send(spec *Spec) error {
+	var files []int
+	for _, file := range spec.Keep {
+		files = append(files, int(file.Fd()))
+	}
+	for _, m := range spec.Mounts {
+		if m.Kind == Bind && b.Identity.leavesRoot() {
+			tree, err := openTree(m, b.Identity)
+			if err != nil {
+				return diagnose(err.Error(), 0)
+			}
+			defer unix.Close(tree)
+			files = append(files, tree)
+		}
+	}
+	return sendOrder(b.control, order{Spec: spec, Identity: b.Identity}, files)
 }
 
 // ownProgram is this program's file, wherever it has been moved since. Root's

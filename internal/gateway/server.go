@@ -72,7 +72,7 @@ func Serve(ctx context.Context, options Options) error {
 		return err
 	}
 	defer unlock()
-	runtime, err := creel.Open(creel.Options{StateDir: options.State.Config, Log: options.Log})
+	runtime, err := creel.Open(creel.Options{StateDir: options.State.Config, KeepSpare: true, Log: options.Log})
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/signal"
 	"runtime"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -30,9 +30,9 @@ func Serve(socket *os.File) error {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming non-dumpable: %w", err)
 	}
-	// Caught rather than ignored, since children inherit what is ignored.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP,
-		unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGTERM, unix.SIGSTKFLT, unix.SIGSYS)
+	if err := dropFatalSignals(); err != nil {
+		return err
+	}
 	listener, err := net.FileListener(socket)
 	if err != nil {
 		return err
@@ -48,13 +48,34 @@ func Serve(socket *os.File) error {
 	go func() {
 		for {
 			if conn, err := listener.Accept(); err == nil {
-				go server.Serve(conn)
+				life.connections.Add(1)
+				go func() {
+					defer life.connections.Add(-1)
+					server.Serve(conn)
+				}()
 			} else {
 				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
 			}
 		}
 	}()
 	life.await()
+	return nil
+}
+
+// dropFatalSignals takes away Go's handlers, which end the program. The kernel then
+// drops these signals, as it does for the first process of any namespace, and
+// commands inherit none as ignored.
+func dropFatalSignals() error {
+	var byDefault [4]uintptr // a struct sigaction
+	for _, signal := range []unix.Signal{
+		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE,
+		unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS, unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU,
+	} {
+		const maskBytes = 8
+		if _, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&byDefault)), 0, maskBytes, 0, 0); errno != 0 {
+			return os.NewSyscallError("rt_sigaction", errno)
+		}
+	}
 	return nil
 }
 

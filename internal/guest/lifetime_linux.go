@@ -2,8 +2,13 @@ package guest
 
 import (
 	"context"
+	"os"
+	"os/signal"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/guest/jobs"
 	"github.com/creel/creel/internal/wire"
@@ -14,13 +19,17 @@ const (
 	ungreetedLimit = time.Minute
 	// An old guest that is still in use ends in a pause, not between two calls.
 	agedPause = 5 * time.Minute
+	// shutdownWindow is how long after a SIGTERM the rest of a shutdown may take.
+	shutdownWindow = 5 * time.Second
 )
 
 // lifetime decides when a guest that is left alone ends itself.
 type lifetime struct {
-	table   *jobs.Table
-	born    time.Time
-	changed chan struct{}
+	table       *jobs.Table
+	born        time.Time
+	changed     chan struct{}
+	terminate   chan os.Signal
+	connections atomic.Int32
 
 	mu     sync.Mutex
 	used   time.Time
@@ -29,7 +38,12 @@ type lifetime struct {
 
 func newLifetime(table *jobs.Table) *lifetime {
 	now := time.Now()
-	return &lifetime{table: table, born: now, used: now, changed: make(chan struct{}, 1), limits: wire.Hello{IdleLimit: ungreetedLimit}}
+	l := &lifetime{
+		table: table, born: now, used: now, limits: wire.Hello{IdleLimit: ungreetedLimit},
+		changed: make(chan struct{}, 1), terminate: make(chan os.Signal, 1),
+	}
+	signal.Notify(l.terminate, unix.SIGTERM)
+	return l
 }
 
 func (l *lifetime) touch() {
@@ -61,13 +75,29 @@ func (l *lifetime) remaining() time.Duration {
 	return remaining
 }
 
-// await returns when a limit has passed and no process is alive.
+// isShutdown tells a SIGTERM of the host, which ends the gateway and the commands too
+// and would wait minutes for us, from a stray "kill 1" in the sandbox.
+func (l *lifetime) isShutdown() bool {
+	for began := time.Now(); time.Since(began) < shutdownWindow; time.Sleep(20 * time.Millisecond) {
+		if l.connections.Load() == 0 && !l.table.Busy() {
+			return true
+		}
+	}
+	return false
+}
+
+// await returns when no process is alive, and a limit has passed or the host is
+// shutting down.
 func (l *lifetime) await() {
 	for {
 		if remaining := l.remaining(); remaining > 0 {
 			select {
 			case <-time.After(remaining):
 			case <-l.changed:
+			case <-l.terminate:
+				if l.isShutdown() {
+					return
+				}
 			}
 			continue
 		}

@@ -224,5 +224,8 @@ func (m *Manager) Close() {
 		m.disconnect(e, false)
 		e.mu.Unlock()
 	}
+	for _, b := range m.backends {
+		b.Close()
+	}
 	m.releasing.Wait()
 }

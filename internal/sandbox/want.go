@@ -42,8 +42,7 @@ func (m *Manager) NewWant(origin Origin, root string, request backend.Request) *
 		key, label = "shared", "shared"
 	}
 	request.Workspace = origin.Workspace
-	// The state directory is in the name, since cgroups and containers are the machine's.
-	request.Name = slug(label) + "-" + slug(filepath.Base(origin.Workspace)) + "-" + digest([]string{key, origin.Workspace, m.stateDir})[:12]
+	request.Name = slug(label) + "-" + slug(filepath.Base(origin.Workspace)) + "-" + digest([]string{key, origin.Workspace})[:12]
 	request.Dir = filepath.Join(root, request.Name)
 	request.Runtime = m.registry.runtime(request.Name)
 	return &Want{Origin: origin, Request: request}

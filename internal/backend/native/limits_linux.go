@@ -42,14 +42,15 @@ func hostMemory() int64 {
 
 // applyLimits completes spec with what the cgroup could not hold, and returns
 // what was obtained. It refuses if a limit that the user set was not.
-func applyLimits(spec *confine.Spec, docker config.Docker, want cgroup.Limits, group *cgroup.Group) ([]backend.Protection, error) {
+func applyLimits(spec *confine.Spec, docker config.Docker, blank *blank) ([]backend.Protection, error) {
+	want, group := blank.limits, blank.group
 	// Temporary files are memory that no kill frees, so they must leave room.
 	spec.ScratchBytes = min(cmp.Or(want.Memory, hostMemory()), hostMemory()) / 2
 	held := group.Held
 
 	processes := limit("processes", docker.PidsLimit, held.Pids > 0, fmt.Sprintf("%d, by cgroup", held.Pids))
 	// Counted for each user namespace, but never for the host's root.
-	if held.Pids == 0 && want.Pids > 0 && spec.Identity.HostUID != 0 {
+	if held.Pids == 0 && want.Pids > 0 && blank.Identity.HostUID != 0 {
 		var current unix.Rlimit
 		_ = unix.Getrlimit(unix.RLIMIT_NPROC, &current)
 		count := min(uint64(want.Pids), current.Max)

@@ -1,6 +1,3 @@
 // Package native is the backend that needs nothing installed: it confines this
 // program itself with what the Linux kernel offers.
 package native
-
-// Backend makes native sandboxes.
-type Backend struct{}

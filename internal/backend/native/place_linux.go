@@ -55,16 +55,16 @@ func attach(raw json.RawMessage) (*place, error) {
 }
 
 // Attach implements backend.Backend.
-func (Backend) Attach(raw json.RawMessage) (backend.Place, error) { return attach(raw) }
+func (*Backend) Attach(raw json.RawMessage) (backend.Place, error) { return attach(raw) }
 
 // Running implements backend.Backend.
-func (Backend) Running(raw json.RawMessage) bool {
+func (*Backend) Running(raw json.RawMessage) bool {
 	var h handle
 	return json.Unmarshal(raw, &h) == nil && h.Process.Alive()
 }
 
 // Remove implements backend.Backend.
-func (Backend) Remove(raw json.RawMessage) error {
+func (*Backend) Remove(raw json.RawMessage) error {
 	p, err := attach(raw)
 	if err == nil {
 		err = p.process.Kill()

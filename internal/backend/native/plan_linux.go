@@ -26,7 +26,7 @@ const (
 var systemPaths = [...]string{"/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/sys/devices/system/cpu"}
 
 // Plan implements backend.Backend.
-func (Backend) Plan(request *backend.Request) (*backend.Plan, error) {
+func (*Backend) Plan(request *backend.Request) (*backend.Plan, error) {
 	settings, notes, err := settingsOf(request.Config)
 	if err != nil {
 		return nil, err

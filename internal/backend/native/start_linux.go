@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/creel/creel/internal/backend"
-	"github.com/creel/creel/internal/cgroup"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
@@ -18,7 +17,7 @@ import (
 )
 
 // Start implements backend.Backend.
-func (Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
+func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
 	s := plan.Settings.(settings)
 	landlock := confine.LandlockVersion()
 	if landlock < confine.MinLandlock && s.RequireLandlock {
@@ -26,34 +25,27 @@ func (Backend) Start(ctx context.Context, request *backend.Request, plan *backen
 			WithFix("use Linux 5.19 or later with landlock in its lsm= boot option; or, to rely on namespaces and seccomp alone, set %s to false",
 				request.Config.RequireLandlock.ChangeWith)
 	}
-	spec, err := specOf(ctx, request, plan)
+	spec, id, err := specOf(ctx, request, plan)
 	if err != nil {
 		return nil, err
 	}
-	want := wantedLimits(s)
-	group := cgroup.Create(request.Name, want)
-	p := &place{handle: handle{Runtime: request.Runtime, Cgroups: group.Dirs}}
-	limits, err := applyLimits(spec, request.Config.Docker, want, group)
+	blank, err := b.takeBlank(id, wantedLimits(s))
+	if err != nil {
+		return nil, err
+	}
+	p := &place{handle: handle{Runtime: request.Runtime, Cgroups: blank.group.Dirs}}
+	limits, err := applyLimits(spec, request.Config.Docker, blank)
 	if err == nil {
-		p.handle.Protection = append(confinement(request, spec.Identity, landlock), limits...)
-		err = p.start(ctx, request, spec, group)
+		p.handle.Protection = append(confinement(request, id, landlock), limits...)
+		err = p.start(ctx, request, spec, blank)
 	}
 	if err != nil {
-		if p.process != nil {
-			err = errors.Join(err, p.process.Kill())
-		}
-		return nil, errors.Join(err, p.handle.cleanUp())
+		return nil, errors.Join(err, blank.Discard(), p.handle.cleanUp())
 	}
 	return p, nil
 }
 
-func (p *place) start(ctx context.Context, request *backend.Request, spec *confine.Spec, group *cgroup.Group) (err error) {
-	var opened []*os.File
-	defer func() {
-		for _, file := range opened {
-			file.Close()
-		}
-	}()
+func (p *place) start(ctx context.Context, request *backend.Request, spec *confine.Spec, blank *blank) error {
 	listener, err := socket.Listen(p.handle.socket())
 	if err != nil {
 		return err
@@ -63,32 +55,30 @@ func (p *place) start(ctx context.Context, request *backend.Request, spec *confi
 	if err != nil {
 		return err
 	}
-	opened = append(opened, listening)
+	defer listening.Close()
 	lifeline, lifelineEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	opened = append(opened, lifeline, lifelineEnd)
-	if spec.Stderr, err = os.OpenFile(p.handle.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600); err != nil {
-		return err
-	}
-	spec.Keep = [2]*os.File{listening, lifelineEnd}
-	spec.Cgroup, spec.CgroupTasks, err = group.Entry()
-	opened = append(append(opened, spec.Stderr, spec.Cgroup), spec.CgroupTasks...)
+	defer lifeline.Close()
+	defer lifelineEnd.Close()
+	log, err := os.OpenFile(p.handle.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	if p.process, err = confine.Start(ctx, spec); err != nil {
+	defer log.Close()
+	spec.Keep = [...]*os.File{log, listening, lifelineEnd}
+	if p.process, err = blank.Start(ctx, spec); err != nil {
 		return err
 	}
 	p.handle.Process = p.process.Mark
 	if network := request.Config.Docker.Network; network.Value == "bridge" {
-		return bridge(p.process.Mark.PID, lifeline, network, spec.Stderr)
+		return bridge(p.process.Mark.PID, lifeline, network, log)
 	}
 	return nil
 }
 
-func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, error) {
+func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, confine.Identity, error) {
 	spec := &confine.Spec{
 		// One thread is enough to run on, and spares each call the waking of others.
 		Argv: []string{guestName}, Env: []string{"GOMAXPROCS=1"},
@@ -111,7 +101,7 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 			mount = confine.Mount{Kind: confine.Tmpfs, Target: m.Target, Options: strings.Split(m.Options, ",")}
 		case mount.Private:
 			if err := os.MkdirAll(m.Source, 0o700); err != nil {
-				return nil, fault.Sandbox.Errorf("cannot make the sandbox's own folder: %w", err).
+				return nil, confine.Identity{}, fault.Sandbox.Errorf("cannot make the sandbox's own folder: %w", err).
 					WithFix("free some space, or set %s to a folder that you can write", request.Config.WorkspaceRoot.ChangeWith)
 			}
 		}
@@ -124,14 +114,14 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 		spec.Links = append(spec.Links, confine.Link{Path: path, Target: plan.Links[path]})
 	}
 	devices(spec)
-	spec.Identity = confine.ChooseIdentity(owned)
-	if spec.Identity.HostUID == 0 {
+	id := confine.ChooseIdentity(owned)
+	if id.HostUID == 0 {
 		for _, path := range rootOnly() {
 			spec.Mounts = append(spec.Mounts, confine.Mount{Kind: confine.Mask, Target: path})
 		}
 	}
-	spec.Files = generatedFiles(ctx, request, plan, spec.Identity)
-	return spec, nil
+	spec.Files = generatedFiles(ctx, request, plan, id)
+	return spec, id, nil
 }
 
 // confinement describes what a successful start has put in place.
