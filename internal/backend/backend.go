@@ -39,6 +39,7 @@ type Place interface {
 	Handle() json.RawMessage
 	// Protection is what the place really got, which may be more than was asked.
 	Protection() []Protection
+	// Dial returns ErrGone if no guest is there to answer.
 	Dial(context.Context) (io.ReadWriteCloser, error)
 	// Hold keeps the sandbox from changing these paths of the host, wherever it
 	// sees them.

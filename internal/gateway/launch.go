@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"net"
 	"os"
 	"os/exec"
@@ -29,7 +28,7 @@ const maxLogBytes = 1 << 20
 // Dial connects to the running gateway, of whatever build.
 func Dial(ctx context.Context, state statedir.Dir) (*Conn, error) {
 	conn, err := socket.Dial(ctx, socketPath(state))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED) {
+	if socket.NobodyListens(err) {
 		return nil, ErrNotRunning
 	} else if err != nil {
 		return nil, err

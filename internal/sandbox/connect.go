@@ -32,67 +32,50 @@ func (m *Manager) attach(ctx context.Context, e *entry, name string, limits wire
 	if err != nil {
 		return err
 	}
-	// Opened even for a sandbox that has ended, whose last work may be unaudited.
-	l := &live{record: record, watch: m.openWatch(record.Watched)}
-	if l.place, err = b.Attach(record.Handle); errors.Is(err, backend.ErrGone) {
-		if e.live != nil {
-			e.notices = append(e.notices, "The sandbox had ended, with its processes and temporary files, so this is a new one. The workspace and its home are kept.")
+	// Guarded even if it has ended, since its last work may not have been audited.
+	l := &live{record: record, watch: m.watchOf(record)}
+	guardErr := l.watch.admit(l)
+	if l.place, err = b.Attach(record.Handle); err == nil {
+		l.memoryKills = l.place.MemoryKills()
+		if err = guardErr; err == nil {
+			err = l.join(ctx, limits)
 		}
-		_ = l.watch.await()
-		m.closeWatch(l.watch, nil)
-		return m.stop(e, record)
-	} else if err != nil {
-		m.closeWatch(l.watch, nil)
+	}
+	if err == nil {
+		m.disconnect(e, true)
+		e.live = l
+		return nil
+	}
+	gone := isGone(err)
+	if m.release(l, gone); !gone {
 		return err
 	}
-	l.memoryKills = l.place.MemoryKills()
-	if err = m.join(ctx, l, limits); err != nil {
-		m.release(l, false)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		// A guest that does not answer, or a workspace that is gone, is of no more use.
-		e.notices = append(e.notices, "The sandbox no longer worked and was replaced. The workspace and its home are kept.")
-		return m.stop(e, record)
+	if e.live != nil || l.place != nil {
+		e.notices = append(e.notices, "The sandbox was lost, with its processes and temporary files, so this is a new one. The workspace and its home are kept.")
 	}
-	m.disconnect(e, true)
-	e.live = l
-	return nil
+	return m.stop(e, record)
 }
 
-// join connects to the guest and to the workspace's guard.
-func (m *Manager) join(ctx context.Context, l *live, limits wire.Hello) error {
-	if err := l.watch.await(); err != nil {
-		return err
-	}
-	if l.watch != nil {
-		m.mu.Lock()
-		l.watch.holders[l] = struct{}{}
-		m.mu.Unlock()
-	}
-	if err := errors.Join(l.hold(), l.connect(ctx)); err != nil {
-		return err
-	}
-	busy, err := l.greet(ctx, limits)
-	if busy {
-		l.linger()
-	}
-	return err
-}
+func isGone(err error) bool { return errors.Is(err, backend.ErrGone) || errors.Is(err, wire.ErrLost) }
 
 func (m *Manager) start(ctx context.Context, record *Record, request *backend.Request, limits wire.Hello) (*live, error) {
 	b := m.backends[record.Backend]
-	l := &live{record: record, watch: m.openWatch(record.Watched)}
+	l := &live{record: record, watch: m.watchOf(record)}
+	// The walk of the workspace and the sync of the record overlap the start.
+	guarded, saved := make(chan error), make(chan error, 1)
+	go func() { guarded <- l.watch.admit(l) }()
 	var err error
 	if l.place, err = b.Start(ctx, request, record.Plan); err != nil {
-		m.closeWatch(l.watch, nil)
+		<-guarded
+		m.release(l, true)
 		return nil, err
 	}
 	record.Handle, record.Limits = l.place.Handle(), limits
-	saved := make(chan error)
 	go func() { saved <- m.registry.save(record) }()
-	err = m.join(ctx, l, limits)
-	if errors.Is(err, wire.ErrLost) {
+	if err = <-guarded; err == nil {
+		err = l.join(ctx, limits)
+	}
+	if isGone(err) {
 		err = fault.Sandbox.Errorf("the sandbox ended as soon as it started, so nothing was run").
 			WithFix("its limits on memory, processes or open files may be too low; `creel sandbox explain` lists them")
 	}
@@ -128,13 +111,16 @@ func (m *Manager) release(l *live, accounted bool) {
 	if l.guest != nil {
 		l.guest.Close()
 	}
+	gone := l.watch.dismiss(l)
 	// Not at once: a call that is blocked on a slow reader must not hold up others.
 	m.releasing.Go(func() {
 		l.users.Wait()
 		if l.lingering && accounted {
 			l.watch.end()
 		}
-		m.closeWatch(l.watch, l)
-		l.place.Release()
+		gone()
+		if l.place != nil {
+			l.place.Release()
+		}
 	})
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,15 +39,24 @@ type live struct {
 
 	holding     sync.Mutex
 	held        bool
-	heldVersion uint64
+	heldVersion holdsVersion
 }
 
-func (l *live) connect(ctx context.Context) error {
+// join connects to the guest, and puts the holds in place while that gets ready.
+func (l *live) join(ctx context.Context, limits wire.Hello) error {
 	conn, err := l.place.Dial(ctx)
-	if err == nil {
-		l.guest, err = wire.NewClient(conn)
+	if err != nil {
+		return err
 	}
-	return err
+	if l.guest, err = wire.NewClient(conn); err != nil {
+		return err
+	}
+	holdErr := l.hold()
+	busy, err := l.greet(ctx, limits)
+	if busy {
+		l.linger()
+	}
+	return cmp.Or(err, holdErr)
 }
 
 // greet tells the guest its limits, and learns whether it has work running.
@@ -61,20 +71,18 @@ func (l *live) greet(ctx context.Context, limits wire.Hello) (busy bool, err err
 func (l *live) hold() error {
 	l.holding.Lock()
 	defer l.holding.Unlock()
-	var holds []backend.Hold
-	var version uint64
-	if l.watch != nil {
-		guarded, current := l.watch.guard.Holds()
-		if version = current; l.held && version == l.heldVersion {
-			return nil
-		}
-		for _, h := range guarded {
-			holds = append(holds, backend.Hold(h))
-		}
-	} else if l.held {
+	guarded, version, err := l.watch.holds()
+	if err == nil && l.held && version == l.heldVersion {
 		return nil
 	}
-	if err := l.place.Hold(l.record.Plan, holds); err != nil {
+	holds := make([]backend.Hold, len(guarded))
+	for i, h := range guarded {
+		holds[i] = backend.Hold(h)
+	}
+	if err == nil {
+		err = l.place.Hold(l.record.Plan, holds)
+	}
+	if err != nil {
 		return fault.Sandbox.Errorf("cannot protect the files that the host runs, so nothing was run: %w", err).
 			WithFix("run `creel sandbox recreate`")
 	}

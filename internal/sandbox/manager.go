@@ -131,8 +131,8 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
 	}
 	hash, toStart := want.configHash(plan), plan
 	if l := e.live; l != nil {
-		// Held open across the swap, the guard need not walk the workspace again.
-		defer m.closeWatch(m.openWatch(l.record.Watched), nil)
+		// Kept open across a swap, the guard need not walk the workspace again.
+		defer l.watch.dismiss(nil)()
 		if hash == l.record.ConfigHash {
 			toStart = withToolchainsOf(l.record.Plan, plan)
 		}
@@ -143,7 +143,7 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
 	if e.live == nil {
 		record := &Record{
 			Version: recordVersion, Name: name, Origin: want.Origin, Dir: request.Dir,
-			CreatedAt: time.Now(), ConfigHash: hash, Plan: toStart, Watched: watchedFor(request),
+			CreatedAt: time.Now(), ConfigHash: hash, Plan: toStart, Watched: watchedFor(request, plan),
 		}
 		if e.live, err = m.start(ctx, record, request, want.limits()); err != nil {
 			return err

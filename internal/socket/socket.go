@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // maxPath is what fits in a socket address on every system.
@@ -37,6 +38,11 @@ func Dial(ctx context.Context, path string) (conn net.Conn, err error) {
 		return err
 	})
 	return conn, err
+}
+
+// NobodyListens reports whether that is why Dial failed.
+func NobodyListens(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
 }
 
 func withShortPath(path string, use func(string) error) error {

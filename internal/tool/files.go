@@ -105,7 +105,11 @@ func (w *write) Run(ctx context.Context, target *Target) (*Result, error) {
 	case !reply.Changed:
 		text = reply.Path + " already has this content."
 	}
-	return textResult(text, map[string]any{"path": reply.Path, "changed": reply.Changed, "created": reply.Created}), nil
+	details := map[string]any{"path": reply.Path, "changed": reply.Changed, "created": reply.Created}
+	if reply.Note != "" {
+		text, details["note"] = text+" "+reply.Note, reply.Note
+	}
+	return textResult(text, details), nil
 }
 
 type edit struct {
@@ -142,7 +146,7 @@ func (e *edit) Run(ctx context.Context, target *Target) (*Result, error) {
 	if !reply.Changed {
 		text = fmt.Sprintf("The edits leave %s as it was.", reply.Path)
 	}
-	return textResult(text, map[string]any{"path": reply.Path, "changed": reply.Changed, "diff": string(diff)}), nil
+	return textResult(text, map[string]any{"path": reply.Path, "changed": reply.Changed, "diff": string(diff), "truncated": reply.DiffCut}), nil
 }
 
 type applyPatch struct {
@@ -168,7 +172,12 @@ func (p *applyPatch) Run(ctx context.Context, target *Target) (*Result, error) {
 			fmt.Fprintf(&text, "%s %s\n", group.name, shown(path))
 		}
 	}
-	return textResult(text.String(), map[string]any{"summary": summary}), nil
+	details := map[string]any{"summary": summary}
+	for _, move := range reply.Moved {
+		details["moved"] = reply.Moved
+		fmt.Fprintf(&text, "moved %s to %s\n", shown(move.From), shown(move.To))
+	}
+	return textResult(text.String(), details), nil
 }
 
 type list struct {

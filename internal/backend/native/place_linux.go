@@ -55,7 +55,13 @@ func attach(raw json.RawMessage) (*place, error) {
 }
 
 // Attach implements backend.Backend.
-func (*Backend) Attach(raw json.RawMessage) (backend.Place, error) { return attach(raw) }
+func (*Backend) Attach(raw json.RawMessage) (backend.Place, error) {
+	p, err := attach(raw)
+	if err != nil {
+		return nil, err
+	}
+	return p, nil
+}
 
 // Running implements backend.Backend.
 func (*Backend) Running(raw json.RawMessage) bool {
@@ -85,7 +91,11 @@ func (p *place) MemoryKills() int64               { return cgroup.OOMKills(p.han
 func (p *place) Release()                         { p.process.Release() }
 
 func (p *place) Dial(ctx context.Context) (io.ReadWriteCloser, error) {
-	return socket.Dial(ctx, p.handle.socket())
+	conn, err := socket.Dial(ctx, p.handle.socket())
+	if socket.NobodyListens(err) {
+		err = backend.ErrGone
+	}
+	return conn, err
 }
 
 func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {

@@ -1,0 +1,258 @@
+package conformance
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/testhost"
+)
+
+func TestScopes(t *testing.T) {
+	for scope, want := range map[string]string{"session": "1 1 1", "agent": "1 2 1", "shared": "1 2 3"} {
+		t.Run(scope, func(t *testing.T) {
+			eachBackend(t, func(b *box) {
+				b.configureSandbox("scope: %q", scope)
+				var counts []string
+				for _, b.selection.Session = range []string{"agent:a:one", "agent:a:two", "agent:b:one"} {
+					counts = append(counts, b.sh("echo >> /tmp/calls; wc -l < /tmp/calls"))
+				}
+				testhost.Equal(b, strings.Join(counts, " "), want)
+
+				b.host("ln -s \"$PWD\" ../alias; mkdir ../other")
+				b.selection.Workspace = "../alias"
+				b.sh("test -e /tmp/calls")
+				b.selection.Workspace = "../other"
+				b.fails("test -e /tmp/calls")
+			})
+		})
+	}
+}
+
+func TestAgentsSeeOnlyTheirOwnSessions(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`scope: "shared"`)
+		id := b.background(args{"command": sleeper()})
+		b.selection.Agent = "other"
+		testhost.Equal(b, strings.Contains(b.call("process", args{"action": "list"}).Text(), id), false)
+		b.refused(creel.ErrInput, "process", args{"action": "kill", "sessionId": id})
+	})
+}
+
+func TestBackgroundWorkOutlivesTheRuntime(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		id := b.background(args{"command": "echo before; read -r line; echo after $line"})
+		b.await(id, "before")
+		b.reopen()
+		testhost.Equal(b, b.runtime.Resume(b.Context()), nil)
+		testhost.Equal(b, b.sandboxes()[0].Status, "busy")
+		b.call("process", args{"action": "write", "sessionId": id, "data": "restart\n"})
+		testhost.Equal(b, b.await(id, "after"), "after restart\n")
+		testhost.Eventually(b, "it is idle", func() bool { return b.sandboxes()[0].Status == "idle" })
+	})
+}
+
+func TestChangedConfigAppliesToTheNextCallAndSparesWork(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		sleep := sleeper()
+		b.sh("echo kept > ~/cache")
+		id := b.background(args{"command": sleep})
+		b.configureSandbox("docker: {ulimits: {nofile: 77}}")
+		testhost.Equal(b, b.sandboxes()[0].ConfigMatch, false)
+		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "work running", "recreate")
+		testhost.Equal(b, b.get("ran"), "(missing)")
+		testhost.Equal(b, testhost.Processes(sleep), 1)
+
+		b.call("process", args{"action": "kill", "sessionId": id})
+		testhost.Contains(b, b.exec("ulimit -n; cat ~/cache").Text(), "77\nkept\n", "started again")
+		testhost.Equal(b, b.sandboxes()[0].ConfigMatch, true)
+	})
+}
+
+func TestReplacedWorkspaceFolderIsNoticed(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		session := b.session()
+		read := func() any { return session.Call(b.Context(), "read", []byte(`{"path": "README"}`)).Details["content"] }
+		testhost.Equal(b, read(), "hello\n")
+		testhost.Equal(b, os.RemoveAll(b.workspace), nil)
+		b.put("README", "cloned again\n")
+		testhost.Equal(b, read(), "cloned again\n")
+	})
+}
+
+func TestRecreate(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		sleep := sleeper()
+		b.sh("touch /tmp/x work; mkdir -p ~/mod/a; chmod -R a-w ~/mod; setsid -f " + sleep)
+		testhost.Eventually(b, "it sleeps", func() bool { return testhost.Processes(sleep) == 1 })
+		b.recreate()
+		testhost.Equal(b, testhost.Processes(sleep), 0)
+		testhost.Equal(b, len(b.sandboxes()), 0)
+		testhost.Equal(b, b.host("ls "+b.state+"/sandboxes"), "")
+		b.sh("test -e work -a ! -e /tmp/x -a ! -e ~/mod")
+	})
+}
+
+func TestIdleSandboxEndsItselfAndLosesNoWork(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`workspaceAccess: "none", prune: {idleHours: 0.0002}`)
+		b.sh("sleep 1; echo work > file")
+		testhost.Eventually(b, "it has stopped", func() bool { return b.sandboxes()[0].Status == "stopped" })
+		testhost.Equal(b, b.sh("cat file"), "work")
+	})
+}
+
+func (b *box) guestPID() int {
+	var record struct {
+		Handle struct{ Process struct{ PID int } }
+	}
+	if err := json.Unmarshal([]byte(b.get(filepath.Join(b.state, "registry", b.sandboxes()[0].Name+".json"))), &record); err != nil || record.Handle.Process.PID <= 1 {
+		b.Fatalf("no guest in the record: %v", err)
+	}
+	return record.Handle.Process.PID
+}
+
+func TestLostSandboxIsAnErrorAndTheCallIsNotRepeated(t *testing.T) {
+	b := native(t)
+	b.sh("true")
+	pid, sleep := b.guestPID(), sleeper()
+	go func() {
+		testhost.Eventually(b, "it sleeps", func() bool { return testhost.Processes(sleep) == 1 })
+		testhost.Equal(b, syscall.Kill(pid, syscall.SIGKILL), nil)
+	}()
+	b.refused(creel.ErrSandbox, "exec", args{"command": "echo once >> runs; " + sleep, "yieldMs": 100_000}, "lost")
+	testhost.Contains(b, b.exec("cat runs").Text(), "once\n\n", "new one")
+	testhost.Equal(b, testhost.Processes(sleep), 0)
+}
+
+func TestGuestEndsWhenTheHostShutsDown(t *testing.T) {
+	b := native(t)
+	b.sh("true")
+	pid := b.guestPID()
+	b.reopen()
+	testhost.Equal(b, syscall.Kill(pid, syscall.SIGTERM), nil)
+	testhost.Eventually(b, "it has stopped", func() bool { return b.sandboxes()[0].Status == "stopped" })
+}
+
+func TestRecordOfANewerFormatIsRefusedUntouched(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.sh("true")
+		path := filepath.Join(b.state, "registry", b.sandboxes()[0].Name+".json")
+		current := b.get(path)
+		newer := strings.Replace(current, `"version":1`, `"version":2`, 1)
+		b.put(path, newer)
+		b.reopen()
+		b.refused(creel.ErrSandbox, "ls", args{}, "format 2")
+		testhost.Equal(b, b.get(path), newer)
+		b.put(path, current)
+	})
+}
+
+func (b *box) obtained(name string) bool {
+	explanation, err := b.session().Explain(b.Context())
+	if err != nil {
+		b.Fatal(err)
+	}
+	for _, protection := range explanation.Protection {
+		if protection.Name == name {
+			return protection.Obtained
+		}
+	}
+	return false
+}
+
+func TestProcessLimit(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		testhost.Need(b, "python3")
+		testhost.Equal(b, b.obtained("processes"), true)
+		b.configureSandbox("docker: {pidsLimit: 40}")
+		// It stops by itself, so that a limit which does not hold harms nothing.
+		id := b.background(args{"command": `exec python3 -uc '
+import os, time
+count = 0
+try:
+    while count < 200:
+        os.fork() or time.sleep(600)
+        count += 1
+except OSError:
+    pass
+print("made", count, "children")
+time.sleep(600)'`})
+		var count int
+		if _, err := fmt.Sscanf(b.await(id, "children"), "made %d", &count); err != nil || count > 40 || count < 25 {
+			b.Errorf("made %d processes under a limit of 40: %v", count, err)
+		}
+		b.refused(creel.ErrLimit, "exec", args{"command": "true"}, "pidsLimit")
+		b.call("read", args{"path": "README"})
+		b.call("process", args{"action": "kill", "sessionId": id})
+		testhost.Equal(b, b.exec("echo room").Text(), "room\n")
+	})
+}
+
+func TestMemoryAndCPULimitsHoldOrRefuse(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		available := b.obtained("memory")
+		b.configureSandbox(`docker: {memory: "256m"}`)
+		if !available {
+			b.refused(creel.ErrPolicy, "exec", args{"command": "touch ran"}, "docker.memory", "cannot be enforced")
+			testhost.Equal(b, b.get("ran"), "(missing)")
+			if os.Geteuid() == 0 {
+				testhost.Lacks(b, "root can make no memory cgroup here")
+			}
+			return
+		}
+		result := b.exec("exec dd if=/dev/zero of=/dev/null bs=600M count=1")
+		testhost.Equal(b, result.Details["exitCode"], 137)
+		testhost.Contains(b, result.Text(), "out of memory")
+		b.fails("head -c 200M /dev/zero > /tmp/full")
+		testhost.Equal(b, b.sh("rm /tmp/full; echo alive"), "alive")
+
+		b.configureSandbox("docker: {cpus: 0.5}")
+		if !b.obtained("cpus") {
+			b.refused(creel.ErrPolicy, "ls", args{}, "docker.cpus")
+		}
+	})
+}
+
+func TestRestrictionThatCannotBeGivenRefusesTheCall(t *testing.T) {
+	b := native(t)
+	for _, key := range []string{`seccompProfile: "/p.json"`, `apparmorProfile: "strict"`, `network: "isolated-lan"`} {
+		b.configureSandbox("docker: {%s}", key)
+		b.refused(creel.ErrPolicy, "exec", args{"command": "touch ran"}, strings.Split(key, ":")[0], "creel.json")
+	}
+	b.selection.Backend = ""
+	b.configureSandbox(`docker: {image: "debian"}`)
+	b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "docker")
+	testhost.Equal(b, b.get("ran"), "(missing)")
+}
+
+func TestDockerKeysThatMeanSomethingNatively(t *testing.T) {
+	b := native(t)
+	b.configureSandbox(`docker: {workdir: "/src", tmpfs: ["/tmp", "/cache:size=1m,noexec"], extraHosts: ["db:127.0.0.2"]}`)
+	testhost.Equal(b, b.sh("pwd; cat README; getent hosts db | xargs; cp /bin/true /cache"), "/src\nhello\n127.0.0.2 db")
+	b.fails("/cache/true", "head -c 2M /dev/zero > /cache/large", "ls /workspace")
+}
+
+func TestToolchainsUnderHomeWorkReadOnly(t *testing.T) {
+	b := native(t)
+	b.sh("touch /tmp/x")
+	plain := b.caller.Env["PATH"]
+	bin := b.home + "/.nvm/versions/node/v22.0.0/bin"
+	b.put(bin+"/node", "#!/bin/sh\ncat \"$(dirname \"$0\")/../lib/data\"\n")
+	b.put(bin+"/../lib/data", "from the toolchain")
+	b.put(b.home+"/.npmrc", "token")
+	b.host("chmod -R go-rwx ~/.nvm")
+	b.caller.Env["PATH"] = bin + ":" + plain
+	testhost.Equal(b, b.sh("node; touch /tmp/y"), "from the toolchain")
+	b.fails("touch "+bin+"/x", "cat ~/.npmrc")
+
+	// Callers with different PATHs do not take turns at replacing the sandbox.
+	for _, b.caller.Env["PATH"] = range []string{plain, bin + ":" + plain} {
+		b.sh("test -e /tmp/y")
+	}
+}

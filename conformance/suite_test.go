@@ -1,0 +1,209 @@
+// Package conformance is what every backend must do, and must not allow. Each test
+// drives real sandboxes through the Go API.
+package conformance
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/testhost"
+)
+
+var backends = []string{"native"}
+
+type args = map[string]any
+
+// box is a user with a home, a project in it and a state directory.
+type box struct {
+	*testing.T
+	home, workspace, state string
+	caller                 creel.Caller
+	selection              creel.Selection
+	runtime                *creel.Runtime
+}
+
+func eachBackend(t *testing.T, test func(b *box)) {
+	t.Parallel()
+	for _, backend := range backends {
+		t.Run(backend, func(t *testing.T) { test(newBox(t, backend)) })
+	}
+}
+
+func native(t *testing.T) *box {
+	t.Parallel()
+	return newBox(t, "native")
+}
+
+func newBox(t *testing.T, backend string) *box {
+	top, err := filepath.EvalSymlinks(t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	b := &box{T: t, home: filepath.Join(top, "home"), selection: creel.Selection{Backend: backend}}
+	b.workspace, b.state = filepath.Join(b.home, "src", "my projé"), filepath.Join(b.home, ".creel")
+	b.caller = creel.Caller{Dir: b.workspace, Umask: 0o022, Env: map[string]string{"HOME": b.home, "PATH": "/usr/local/bin:/usr/bin:/bin", "HOST_TOKEN": "host-secret"}}
+	b.put("README", "hello\n")
+	testhost.Write(t, filepath.Join(b.home, ".gitconfig"), "[user]\nname = A Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n")
+	b.open()
+	t.Cleanup(func() {
+		b.recreate()
+		b.runtime.Close()
+	})
+	explanation, err := b.session().Explain(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if explanation.Problem != nil {
+		testhost.Lacks(t, "the %s backend does not work here: %v", backend, explanation.Problem)
+	}
+	return b
+}
+
+func (b *box) open() {
+	var err error
+	if b.runtime, err = creel.Open(creel.Options{StateDir: b.state}); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func (b *box) reopen() {
+	b.runtime.Close()
+	b.open()
+}
+
+func (b *box) sandboxes() []creel.Sandbox {
+	b.Helper()
+	sandboxes, err := b.runtime.Sandboxes(b.caller, creel.Filter{})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return sandboxes
+}
+
+func (b *box) recreate() {
+	for _, sandbox := range b.sandboxes() {
+		if err := b.runtime.Recreate(context.Background(), sandbox.Name); err != nil {
+			b.Error(err)
+		}
+	}
+}
+
+func (b *box) session() *creel.Session { return b.runtime.SessionFor(b.caller, b.selection) }
+
+func (b *box) configure(text string) { testhost.Write(b, filepath.Join(b.state, "creel.json"), text) }
+
+func (b *box) configureSandbox(format string, values ...any) {
+	b.configure("{agents: {defaults: {sandbox: {" + fmt.Sprintf(format, values...) + "}}}}")
+}
+
+func (b *box) path(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(b.workspace, name)
+}
+
+func (b *box) put(name, content string) { testhost.Write(b, b.path(name), content) }
+func (b *box) get(name string) string   { return testhost.Read(b.path(name)) }
+
+// host runs a shell line outside the sandbox, in the workspace.
+func (b *box) host(line string) string {
+	b.Helper()
+	command := exec.Command("sh", "-ec", line)
+	command.Dir, command.Env = b.workspace, []string{"HOME=" + b.home, "PATH=" + os.Getenv("PATH")}
+	output, err := command.CombinedOutput()
+	if err != nil {
+		b.Fatalf("%s: %v\n%s", line, err, output)
+	}
+	return string(output)
+}
+
+func (b *box) try(tool string, arguments args) *creel.Result {
+	text, _ := json.Marshal(arguments)
+	return b.session().Call(b.Context(), tool, text)
+}
+
+func (b *box) call(tool string, arguments args) *creel.Result {
+	b.Helper()
+	result := b.try(tool, arguments)
+	if result.IsError {
+		b.Fatalf("%s %.300v failed: %s", tool, arguments, result.Text())
+	}
+	return result
+}
+
+// refused expects an error of that kind, with a fix, whose text holds every part.
+func (b *box) refused(kind error, tool string, arguments args, parts ...string) *creel.Result {
+	b.Helper()
+	result := b.try(tool, arguments)
+	failure, _ := result.Details["error"].(*creel.Error)
+	if !result.IsError || failure == nil || !errors.Is(failure, kind) || failure.Fix == "" {
+		b.Fatalf("%s %.300v: want a %v with a fix, got %.1000s", tool, arguments, kind, fmt.Sprint(result.Details))
+	}
+	testhost.Contains(b, result.Text(), parts...)
+	return result
+}
+
+func (b *box) exec(command string) *creel.Result {
+	b.Helper()
+	return b.call("exec", args{"command": command, "yieldMs": 120_000})
+}
+
+// sh expects the command to succeed, and returns its output.
+func (b *box) sh(command string) string {
+	b.Helper()
+	result := b.exec(command)
+	if result.Details["exitCode"] != 0 {
+		b.Fatalf("%s: %s", command, result.Text())
+	}
+	return strings.TrimSuffix(result.Details["aggregated"].(string), "\n")
+}
+
+// fails expects each command to fail, and not for want of its program.
+func (b *box) fails(commands ...string) {
+	b.Helper()
+	for _, command := range commands {
+		if result := b.exec(command); result.Details["exitCode"] == 0 || result.Details["exitCode"] == 127 {
+			b.Errorf("%s should fail: %s", command, result.Text())
+		}
+	}
+}
+
+func (b *box) background(arguments args) string {
+	b.Helper()
+	arguments["background"] = true
+	return b.call("exec", arguments).Details["sessionId"].(string)
+}
+
+// await polls a session until its output holds text, and returns the output.
+func (b *box) await(id, text string) string {
+	b.Helper()
+	output := ""
+	testhost.Eventually(b, fmt.Sprintf("session %s prints %q", id, text), func() bool {
+		output += b.call("process", args{"action": "poll", "sessionId": id, "timeout": 200}).Details["aggregated"].(string)
+		return strings.Contains(output, text)
+	})
+	return output
+}
+
+// finish polls a session until it ends.
+func (b *box) finish(id string) (result *creel.Result) {
+	b.Helper()
+	testhost.Eventually(b, "session "+id+" ends", func() bool {
+		result = b.try("process", args{"action": "poll", "sessionId": id, "timeout": 1000})
+		return result.Details["status"] != "running"
+	})
+	return result
+}
+
+// sleeper is a command that no other test runs, so that its processes can be counted.
+func sleeper() string { return fmt.Sprintf("sleep 600.%d", rand.Uint32()) }

@@ -1,0 +1,96 @@
+// Package testhost gives tests what they need from the machine, or says that it is
+// not there.
+package testhost
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Lacks skips the test for want of something, but fails it in CI, which provides
+// everything.
+func Lacks(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Need calls Lacks unless the programs are on PATH.
+func Need(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Lacks(t, "%s is not installed", program)
+		}
+	}
+}
+
+// Write makes a file, and its folders. One that starts with #! can be run.
+func Write(t testing.TB, path, content string) {
+	t.Helper()
+	mode := os.FileMode(0o644)
+	if strings.HasPrefix(content, "#!") {
+		mode = 0o755
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), mode); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Read returns a file's content, or "(missing)".
+func Read(path string) string {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "(missing)"
+	}
+	return string(content)
+}
+
+// Eventually fails the test unless the condition comes true.
+func Eventually(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Contains fails the test unless text holds every part.
+func Contains(t testing.TB, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%.3000s", part, text)
+		}
+	}
+}
+
+// Equal fails the test unless got is want.
+func Equal[T comparable](t testing.TB, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("got  %#v\nwant %#v", got, want)
+	}
+}
+
+// Processes counts the machine's processes whose arguments, joined by spaces, are line.
+func Processes(line string) (count int) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if arguments, _ := os.ReadFile(path); string(bytes.ReplaceAll(arguments, []byte{0}, []byte(" "))) == line+" " {
+			count++
+		}
+	}
+	return count
+}
