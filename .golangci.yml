@@ -28,6 +28,10 @@ formatters:
   enable:
     - gofmt
     - goimports
+  settings:
+    goimports:
+      local-prefixes:
+        - github.com/creel/creel
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,7 +12,9 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/spelling"
 )
 
 // This file holds the checks that the schema cannot state as data. None quotes
@@ -56,7 +59,7 @@ func checkTmpfs(n *json5.Node) *flaw {
 }
 
 func checkOpenShellDir(n *json5.Node) *flaw {
-	if !within("/sandbox", n.Text) && !within("/agent", n.Text) {
+	if dir := filepath.Clean(n.Text); !hostpath.Within(dir, "/sandbox") && !hostpath.Within(dir, "/agent") {
 		return wrong("is outside the directories that OpenShell manages", "use an absolute path under /sandbox or /agent")
 	}
 	return nil
@@ -190,7 +193,7 @@ func checkToolName(n *json5.Node) *flaw {
 		groups := strings.Fields(`group:runtime group:fs group:sessions group:memory group:web group:ui group:automation
 			group:messaging group:nodes group:agents group:media group:openclaw group:plugins`)
 		if !slices.Contains(groups, name) {
-			return wrong("is not a group of tools", suggest(name, groups))
+			return wrong("is not a group of tools", spelling.Advice(name, groups))
 		}
 		return nil
 	}
@@ -198,7 +201,7 @@ func checkToolName(n *json5.Node) *flaw {
 		return wrong("is not the name of one tool", `give each its own entry, as ["write", "edit"]`)
 	}
 	tools := strings.Fields("exec bash process read write edit apply_patch apply-patch ls browser")
-	if best, near := nearest(name, tools); near && best != name {
+	if best, near := spelling.Nearest(name, tools); near && best != name {
 		return doubtful("names none of Creel's tools", fmt.Sprintf("did you mean %q?", best))
 	}
 	return nil

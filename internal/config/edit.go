@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
 	"github.com/creel/creel/internal/statefile"
 )
@@ -177,9 +178,9 @@ func (l *loader) mayWrite(file string) error {
 		return fault.Input.Errorf("%s is OpenClaw's own state directory, whose config Creel only reads", l.dir).
 			WithFix("use `openclaw config`, or give Creel a config of its own: copy %s to %s there", openClawFile, creelFile)
 	}
-	switch target := realPath(file); {
+	switch target := hostpath.Real(file); {
 	case file == l.file:
-	case !within(realPath(l.dir), target):
+	case !hostpath.Within(target, hostpath.Real(l.dir)):
 		return fault.Input.Errorf("the key comes from %s, outside the config's directory", file).WithFix("edit that file by hand")
 	case l.uses[target] > 1:
 		return fault.Input.Errorf("the key comes from %s, which is included in %d places that would all change", file, l.uses[target]).

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
 )
 
@@ -91,7 +92,7 @@ func (l *loader) include(name *json5.Node, at json5.Path, chain []string) *json5
 	if max(len(path), len(name.Text)) >= maxIncludePath {
 		return refuse(fmt.Sprintf("the path has %d characters or more", maxIncludePath), "shorten it")
 	}
-	target := realPath(path)
+	target := hostpath.Real(path)
 	switch {
 	case !l.mayInclude(path, target):
 		return refuse(fmt.Sprintf("%s is outside the config's directory, %s", target, l.dir),
@@ -119,7 +120,7 @@ func (l *loader) include(name *json5.Node, at json5.Path, chain []string) *json5
 // mayInclude reports whether a path that leads to target is in bounds.
 func (l *loader) mayInclude(path, target string) bool {
 	holds := func(root string) bool {
-		return filepath.IsAbs(root) && (within(realPath(root), target) || !exists(target) && within(root, path))
+		return filepath.IsAbs(root) && (hostpath.Within(target, hostpath.Real(root)) || !exists(target) && hostpath.Within(filepath.Clean(path), filepath.Clean(root)))
 	}
 	if holds(l.dir) {
 		return true
@@ -155,17 +156,4 @@ func merge(base, over *json5.Node) *json5.Node {
 		}
 	}
 	return &merged
-}
-
-// realPath follows links, if path exists.
-func realPath(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	}
-	return path
-}
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
 )
 
@@ -86,7 +87,7 @@ func (l *loader) start(file string, data []byte) error {
 	if root == nil {
 		return report(l.problems)
 	}
-	l.root = l.expand(root, nil, []string{realPath(file)})
+	l.root = l.expand(root, nil, []string{hostpath.Real(file)})
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/spelling"
 )
 
 const (
@@ -106,7 +107,7 @@ func (c *Config) Agent(id string) (*Agent, error) {
 	case !validID(fold(id)):
 		return nil, fault.Input.Errorf("%.80q is not an agent id", id).WithFix(fixAgentID)
 	case name != mainAgent && len(c.roster.ids) > 0:
-		best, _ := nearest(name, c.roster.ids)
+		best, _ := spelling.Nearest(name, c.roster.ids)
 		return nil, fault.Input.Errorf("%s lists no agent %q; the nearest is %q", c.file, name, best).
 			WithFix("use that, or add the agent: creel config set agents.entries.%s {}", name)
 	default:

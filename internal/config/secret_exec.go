@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 const (
@@ -70,7 +71,7 @@ func (c *Config) checkProgram(provider view) error {
 		return isNotOwned(path)
 	case stat.Mode&0o022 != 0:
 		return fault.Input.Errorf("other users can change %s", path).WithFix("chmod go-w %s", path)
-	case len(trusted.Value) > 0 && !slices.ContainsFunc(trusted.Value, func(dir string) bool { return within(realPath(dir), realPath(path)) }):
+	case len(trusted.Value) > 0 && !slices.ContainsFunc(trusted.Value, func(dir string) bool { return hostpath.Within(hostpath.Real(path), hostpath.Real(dir)) }):
 		return fault.Policy.Errorf("%s is outside %s", path, trusted.Source).WithFix("add its directory to %s", trusted.ChangeWith)
 	}
 	return nil

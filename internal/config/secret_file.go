@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
 )
 
@@ -83,7 +84,7 @@ func readPrivate(path string, limit int64) (*snapshot, error) {
 }
 
 func isLink(path string) error {
-	return fault.Input.Errorf("%s is a symbolic link", path).WithFix("give the provider the real path, %s", realPath(path))
+	return fault.Input.Errorf("%s is a symbolic link", path).WithFix("give the provider the real path, %s", hostpath.Real(path))
 }
 
 func isNotOwned(path string) error {

@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/spelling"
 )
 
 // unknownKey judges a member of an object whose rule does not list it.
@@ -15,10 +14,10 @@ func (c *checker) unknownKey(r *rule, m json5.Member, key json5.Path) {
 	if slices.Contains(r.foreign, m.Key) {
 		return
 	}
-	best, near := nearest(m.Key, r.fieldNames())
+	best, near := spelling.Nearest(m.Key, r.fieldNames())
 	first, _, dotted := strings.Cut(m.Key, ".")
 	var home json5.Path
-	if r.openness != named && squash(best) != squash(m.Key) {
+	if r.openness != named && spelling.Squash(best) != spelling.Squash(m.Key) {
 		home = homeOf(m.Value, key)
 	}
 	if home == nil && !near && r.openness == closed {
@@ -34,7 +33,7 @@ func (c *checker) unknownKey(r *rule, m json5.Member, key json5.Path) {
 	case near && r.openness != closed:
 		c.fail(m.Pos, key, fmt.Sprintf("unknown key; the nearest valid name is %q", best), "rename it to "+best)
 	case r.openness == closed:
-		best, _ = nearest(m.Key, slices.Concat(r.fieldNames(), r.foreign))
+		best, _ = spelling.Nearest(m.Key, slices.Concat(r.fieldNames(), r.foreign))
 		c.fail(m.Pos, key, fmt.Sprintf("unknown key; the nearest valid name is %q", best),
 			"rename or remove it; Creel's keys here are: "+strings.Join(r.fieldNames(), ", "))
 	case r.openness == shared:
@@ -106,41 +105,4 @@ func commonSuffix(a, b json5.Path) int {
 		n++
 	}
 	return n
-}
-
-// suggest is the fix for a word that is not one of valid.
-func suggest(word string, valid []string) string {
-	best, _ := nearest(word, valid)
-	return fmt.Sprintf("the nearest valid value is %q; use one of: %s", best, strings.Join(valid, ", "))
-}
-
-// nearest returns the name most like word, and whether it is so close that word
-// is surely a slip for it.
-func nearest(word string, names []string) (best string, near bool) {
-	const longest = 64 // no name is longer, and the distance is quadratic
-	word = squash(word[:min(len(word), longest)])
-	least := -1
-	for _, name := range names {
-		plain := squash(name)
-		distance := levenshtein.ComputeDistance(word, plain)
-		slip := distance <= 1 || distance == 2 && len(word) >= 4 && len(plain) >= 4 && word[0] == plain[0]
-		if common := min(len(word), len(plain)); common >= 3 {
-			// timeout is nearer to timeoutSeconds than to any short name.
-			distance = min(distance, 2+levenshtein.ComputeDistance(word[:common], plain[:common]))
-		}
-		if least < 0 || distance < least || distance == least && slip && !near {
-			best, near, least = name, slip, distance
-		}
-	}
-	return best, near
-}
-
-// squash makes workspace_access, workspace-access and workspaceAccess one word.
-func squash(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' {
-			return -1
-		}
-		return r
-	}, fold(name))
 }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/spelling"
 )
 
 // sourceKey tells apart the objects that one rule may stand for.
@@ -194,7 +195,7 @@ func (c *checker) text(r *rule, n *json5.Node, at json5.Path) *json5.Node {
 func checkText(r *rule, text string) *flaw {
 	switch {
 	case r.enum != nil && !slices.Contains(r.enum, text):
-		return wrong("is not valid here", suggest(text, r.enum))
+		return wrong("is not valid here", spelling.Advice(text, r.enum))
 	case r.nonEmpty && strings.TrimSpace(text) == "":
 		return wrong("is empty", "give it a value, or remove it")
 	case r.pattern != "" && !compiled(r.pattern).MatchString(text):

@@ -18,7 +18,7 @@ var invalid = map[string][]string{
 	`[]`:                                                 {"creel.json:1:1: must be an object"},
 	inSandbox("\n  mod: 'all'"):                          {"creel.json:2:3: agents.defaults.sandbox.mod", `"mode"`},
 	inSandbox("workspace_access: 'ro'"):                  {`"workspaceAccess"`},
-	inSandbox("mode: 'nonmain'"):                         {`creel.json:1:38`, `nearest valid value is "non-main"`},
+	inSandbox("mode: 'nonmain'"):                         {`creel.json:1:38`, `nearest valid one is "non-main"`},
 	inSandbox("mode: true"):                              {"must be a string", "off, non-main, all"},
 	inSandbox("mode: null"):                              {"not null"},
 	inSandbox("backend: 'dokcer'"):                       {`"docker"`},

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // Layout is what git needs, beyond the workspace, to work in it.
@@ -42,7 +43,7 @@ func Find(workspace, home string) (Layout, error) {
 			WithFix("name a folder that exists with --workspace")
 	}
 	workspace, home = resolved, realPath(home)
-	for top := workspace; top != "/" && !Within(home, top); top = filepath.Dir(top) {
+	for top := workspace; top != "/" && !hostpath.Within(home, top); top = filepath.Dir(top) {
 		// Git would pass over a broken .git. Doing so here would let a sandbox
 		// reach the repository above by breaking its own.
 		if _, err := os.Lstat(top + "/.git"); err == nil {
@@ -72,9 +73,9 @@ func layoutAt(top, workspace, home string) Layout {
 	config = append(config, readConfig(gitDir+"/config.worktree")...)
 
 	layout := Layout{Top: top, GitDir: gitDir}
-	outside := !Within(common, workspace)
+	outside := !hostpath.Within(common, workspace)
 	if outside {
-		if Within(home, common) || !ownedLike(common, workspace) || !belongsTo(top, gitDir, common, config) {
+		if hostpath.Within(home, common) || !ownedLike(common, workspace) || !belongsTo(top, gitDir, common, config) {
 			return Layout{}
 		}
 		layout.Outside = []string{common}
@@ -133,11 +134,11 @@ func (l *Layout) borrow(objects, workspace string) {
 				continue
 			}
 			seen = append(seen, store)
-			if Within(store, workspace) || len(l.Outside) > 0 && Within(store, l.Outside[0]) {
+			if hostpath.Within(store, workspace) || len(l.Outside) > 0 && hostpath.Within(store, l.Outside[0]) {
 				continue
 			}
 			l.Borrowed = append(l.Borrowed, store)
-			l.InPlace = l.InPlace || !filepath.IsAbs(line) && Within(seen[i], workspace)
+			l.InPlace = l.InPlace || !filepath.IsAbs(line) && hostpath.Within(seen[i], workspace)
 		}
 	}
 }

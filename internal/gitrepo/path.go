@@ -9,12 +9,6 @@ import (
 // maxLinks is how many symbolic links Linux follows in one path.
 const maxLinks = 40
 
-// Within reports whether path is dir or lies below it. Both must be clean.
-func Within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
 // Join returns path as seen from dir. It does not clean the result, since
 // where ".." leads depends on the links before it.
 func Join(dir, path string) string {

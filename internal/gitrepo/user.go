@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // MaxIncludeDepth is how deep git lets config files include each other.
@@ -138,7 +140,7 @@ func askGit(ctx context.Context, workspace string, env map[string]string) (entri
 func findGit(searchPath, workspace string) string {
 	for _, dir := range filepath.SplitList(searchPath) {
 		path, ok := resolveOwn(dir+"/git", workspace)
-		if !ok || dir == "" || Within(path, workspace) {
+		if !ok || dir == "" || hostpath.Within(path, workspace) {
 			continue
 		}
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
@@ -155,6 +157,6 @@ func resolveOwn(path, workspace string) (resolved string, ok bool) {
 	}
 	return Resolve(path, func(step string) (string, bool) {
 		target, _ := os.Readlink(step)
-		return target, target == "" || !Within(step, workspace)
+		return target, target == "" || !hostpath.Within(step, workspace)
 	})
 }

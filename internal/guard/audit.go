@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // maxHolds bounds the mounts of a sandbox. What lies deepest goes unheld, and
@@ -165,8 +166,9 @@ func (a *audit) chooseHolds() (holds []Hold, inodes map[string]identity) {
 	inodes = map[string]identity{}
 	var readOnly []string
 	for _, path := range paths {
-		if len(holds) == maxHolds {
-			break
+		// Nothing audits the way to Creel's state, so its pins are beyond the bound.
+		if len(holds) >= maxHolds && !slices.ContainsFunc(a.tree.skip, func(dir string) bool { return hostpath.Within(dir, path) }) {
+			continue
 		}
 		mounted := depth(path) == 0 || path == a.tree.workspace
 		if s := a.look(path); mounted || !s.isDir() && !s.is(unix.S_IFREG) || containing(readOnly, path) != "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // glob is a pattern of sandbox.protect in two parts. The tree finds the names
@@ -110,7 +111,7 @@ func (a *audit) protect(start, path string, rest []string, visited map[string]bo
 		visited[path] = true
 		if a.sight(path, protectedAdvice) && hosts {
 			a.hold(path, true)
-			if filepath.Dir(start) == a.tree.workspace && gitrepo.Within(path, start) && !a.tree.inDependency(path) {
+			if filepath.Dir(start) == a.tree.workspace && hostpath.Within(path, start) && !a.tree.inDependency(path) {
 				a.pinParents(path, a.tree.workspace)
 			}
 		}

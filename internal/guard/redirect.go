@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // checkRedirect checks a .git or commondir file or link, and returns the folder
@@ -82,7 +83,7 @@ func (a *audit) inside(path string) (reached string, ok bool) {
 func (a *audit) localise(base, path string) string {
 	seenAt, workspace := a.options.SeenAt, a.tree.workspace
 	path = filepath.Clean(path)
-	if a.adopting || seenAt == "" || !gitrepo.Within(path, seenAt) || !gitrepo.Within(base, workspace) {
+	if a.adopting || seenAt == "" || !hostpath.Within(path, seenAt) || !hostpath.Within(base, workspace) {
 		return ""
 	}
 	path = workspace + path[len(seenAt):]

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // gitFolders are the parts of a git directory that git writes to, following
@@ -243,7 +244,7 @@ func (a *audit) inherit(from, to string) {
 func copyBelow[V any](entries map[string]V, from, to string) {
 	for path, value := range maps.Clone(entries) {
 		// A relative .git file means something else in another place.
-		if !gitrepo.Within(path, from) || gitrepo.Within(path, to) && len(to) >= len(from) || filepath.Base(path) == ".git" {
+		if !hostpath.Within(path, from) || hostpath.Within(path, to) && len(to) >= len(from) || filepath.Base(path) == ".git" {
 			continue
 		}
 		if _, taken := entries[to+path[len(from):]]; !taken {

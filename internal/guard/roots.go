@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // dependencyFolders hold what a tool fetched or built. Nothing in them is held,
@@ -34,7 +34,7 @@ func newRoots(options Options) roots {
 	}
 	for _, dir := range append([]string{options.StateDir}, options.Skip...) {
 		// The workspace itself may be kept in Creel's state.
-		if r.topOf(dir) != "" && !gitrepo.Within(r.workspace, dir) {
+		if r.topOf(dir) != "" && !hostpath.Within(r.workspace, dir) {
 			r.skip = append(r.skip, dir)
 		}
 	}
@@ -49,7 +49,7 @@ func (r *roots) guarded(path string) bool {
 
 func containing(dirs []string, path string) string {
 	for _, dir := range dirs {
-		if gitrepo.Within(path, dir) {
+		if hostpath.Within(path, dir) {
 			return dir
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // maxRemembered is the largest file that the record can put back. Hooks are
@@ -97,7 +98,7 @@ func (a *audit) seal(path string) {
 
 // tooWide reports whether sealing a folder would stop all work in it.
 func (a *audit) tooWide(dir string) bool {
-	return gitrepo.Within(a.tree.workspace, dir) || a.repos[dir] != nil
+	return hostpath.Within(a.tree.workspace, dir) || a.repos[dir] != nil
 }
 
 func (a *audit) sealEntries(dir string) {

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/creel/creel/internal/gitrepo"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // sieve returns a file without its unsafe items, but for those that permit
@@ -125,7 +126,7 @@ func (a *audit) ownWorkTree(entry gitrepo.Entry, gitDir string) bool {
 		return false
 	}
 	top, ok := a.inside(gitrepo.Join(gitDir, entry.Value))
-	if !ok || !gitrepo.Within(top, a.tree.workspace) {
+	if !ok || !hostpath.Within(top, a.tree.workspace) {
 		return false
 	}
 	for ; top != a.tree.workspace; top = filepath.Dir(top) {

@@ -23,9 +23,13 @@ import (
 // thread, and a fork bomb in the sandbox leaves no room for one.
 const spareThreads = 6
 
+// fastestFork is far less than any machine needs for each new process.
+const fastestFork = 2 * time.Microsecond
+
 // Serve answers every connection to the listening socket. It returns nil when the
-// guest has been left alone for as long as its last caller allowed.
-func Serve(socket *os.File) error {
+// guest has been left alone for as long as its last caller allowed. processLimit is
+// the sandbox's, or 0 if it has none.
+func Serve(socket *os.File, processLimit int) error {
 	// Commands run as the same user, and could otherwise read and write our memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming non-dumpable: %w", err)
@@ -44,7 +48,12 @@ func Serve(socket *os.File) error {
 	}
 	life := newLifetime(table)
 	server := newServer(table, life)
-	reserveThreads()
+	// Under a high limit this can wait until the first command is on its way.
+	if delay := time.Duration(processLimit) * fastestFork; delay > 5*time.Millisecond {
+		time.AfterFunc(delay, reserveThreads)
+	} else if processLimit > 0 {
+		reserveThreads()
+	}
 	go func() {
 		for {
 			if conn, err := listener.Accept(); err == nil {

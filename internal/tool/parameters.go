@@ -10,11 +10,11 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/segmentio/encoding/json"
 
 	"github.com/creel/creel/internal/boundedjson"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/spelling"
 )
 
 // A tool's parameters are the fields of its struct. The tags are json, doc, need
@@ -116,7 +116,7 @@ func decodeObject(owner string, text []byte, into reflect.Value) error {
 	}
 	for name := range given {
 		if !slices.Contains(names, name) {
-			return fault.Input.Errorf("%s has no parameter %q", owner, name).WithFix("%s", suggest(name, names))
+			return fault.Input.Errorf("%s has no parameter %q", owner, name).WithFix("%s", spelling.Advice(name, names))
 		}
 	}
 	for i, p := range parameters {
@@ -161,20 +161,4 @@ func (p parameter) decode(owner string, raw []byte, into reflect.Value) error {
 		}
 	}
 	return nil
-}
-
-// suggest names the choice nearest to a wrong name, and then all of them.
-func suggest(wrong string, choices []string) string {
-	wrong = strings.ToLower(wrong[:min(len(wrong), 64)])
-	advice, best := "", 3
-	for _, choice := range choices {
-		distance := levenshtein.ComputeDistance(wrong, strings.ToLower(choice))
-		if lower := strings.ToLower(choice); len(wrong) > 2 && (strings.Contains(wrong, lower) || strings.Contains(lower, wrong)) {
-			distance = min(distance, 2)
-		}
-		if distance < best {
-			advice, best = fmt.Sprintf("did you mean %q? ", choice), distance
-		}
-	}
-	return advice + "the choices are " + strings.Join(choices, ", ")
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/spelling"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -51,7 +52,7 @@ func Find(name string) (Definition, error) {
 	for _, d := range all {
 		names = append(names, d.Name)
 	}
-	return Definition{}, fault.Input.Errorf("there is no tool %q", name).WithFix("%s", suggest(name, names))
+	return Definition{}, fault.Input.Errorf("there is no tool %q", name).WithFix("%s", spelling.Advice(name, names))
 }
 
 // Schema is the JSON Schema of the tool's parameters.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 const (
@@ -84,7 +86,7 @@ func (k *disk) resolve(path string) route {
 			return route{}
 		}
 		r.links = append(r.links, Link{next, n.target})
-		r.planted = r.planted || within(next, k.workspace)
+		r.planted = r.planted || hostpath.Within(next, k.workspace)
 		if rest = strings.TrimSuffix(n.target+"/"+rest, "/"); filepath.IsAbs(n.target) {
 			r.real = "/"
 		}

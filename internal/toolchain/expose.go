@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // maxPieces bounds the mounts spent on showing one folder without a file in it.
@@ -59,19 +61,19 @@ func (d *discovery) withhold(dir string, also ...string) {
 
 // visible reports whether the sandbox already has something at a real path.
 func (d *discovery) visible(path string) bool {
-	return withinAny(path, d.system) || within(path, d.workspace) ||
-		slices.ContainsFunc(d.set.Mounts, func(m Mount) bool { return within(path, m.Target) })
+	return withinAny(path, d.system) || hostpath.Within(path, d.workspace) ||
+		slices.ContainsFunc(d.set.Mounts, func(m Mount) bool { return hostpath.Within(path, m.Target) })
 }
 
 // shared reports whether a real folder holds more than one install would.
 func (d *discovery) shared(dir string) bool {
 	parent := filepath.Dir(dir)
-	if within(d.realHome, dir) || within(d.workspace, dir) || parent == "/home" || parent == "/var/home" ||
-		d.lstat(dir).mode&fs.ModeSticky != 0 || slices.ContainsFunc(sharedFolders, func(s string) bool { return within(s, dir) }) {
+	if hostpath.Within(d.realHome, dir) || hostpath.Within(d.workspace, dir) || parent == "/home" || parent == "/var/home" ||
+		d.lstat(dir).mode&fs.ModeSticky != 0 || slices.ContainsFunc(sharedFolders, func(s string) bool { return hostpath.Within(s, dir) }) {
 		return true
 	}
 	return d.home != "" && slices.ContainsFunc(sharedInHome, func(name string) bool {
-		return within(d.sharedPath(name), dir)
+		return hostpath.Within(d.sharedPath(name), dir)
 	})
 }
 
@@ -86,7 +88,7 @@ func (d *discovery) sharedPath(name string) string {
 // usable reports whether a route may be reproduced in the sandbox.
 func (d *discovery) usable(r route) bool {
 	// NixOS and fnm keep links in /run, but its folders are full of sockets.
-	return r.exists && !r.planted && !withinAny(r.real, d.hidden) && !within(r.real, "/run") &&
+	return r.exists && !r.planted && !withinAny(r.real, d.hidden) && !hostpath.Within(r.real, "/run") &&
 		!slices.ContainsFunc(r.links, func(l Link) bool { return withinAny(l.Path, d.hidden) })
 }
 
@@ -107,7 +109,7 @@ func (d *discovery) expose(path, reason string) bool {
 // exposeAt shows what a path leads to at another place, whole or not at all.
 func (d *discovery) exposeAt(path, target, reason string) bool {
 	r := d.resolve(path)
-	if !d.usable(r) || within(r.real, d.workspace) || d.shared(r.real) || d.holdsBack(r.real) {
+	if !d.usable(r) || hostpath.Within(r.real, d.workspace) || d.shared(r.real) || d.holdsBack(r.real) {
 		return false
 	}
 	d.set.Mounts = append(d.set.Mounts, Mount{r.real, target, reason})
@@ -116,7 +118,7 @@ func (d *discovery) exposeAt(path, target, reason string) bool {
 
 // holdsBack reports whether something in a real folder must be left out.
 func (d *discovery) holdsBack(dir string) bool {
-	beneath := func(path string) bool { return path != dir && within(path, dir) }
+	beneath := func(path string) bool { return path != dir && hostpath.Within(path, dir) }
 	return slices.ContainsFunc(d.hidden, beneath) || slices.ContainsFunc(d.omitted, beneath)
 }
 

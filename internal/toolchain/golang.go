@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // goSettings change what Go builds, and hold no address that could carry a secret.
@@ -19,7 +21,7 @@ func (d *discovery) addGo() {
 		return
 	}
 	var saved map[string]string
-	if r := d.resolve(cmp.Or(d.Env["GOENV"], d.expand("$XDG_CONFIG_HOME/go/env"))); d.usable(r) && !within(r.real, d.workspace) {
+	if r := d.resolve(cmp.Or(d.Env["GOENV"], d.expand("$XDG_CONFIG_HOME/go/env"))); d.usable(r) && !hostpath.Within(r.real, d.workspace) {
 		saved = assignments(r.real)
 	}
 	setting := func(name string) string { return cmp.Or(d.Env[name], saved[name]) }
@@ -45,7 +47,7 @@ func (d *discovery) addGo() {
 	switch {
 	case d.local(bin):
 		d.pass("GOBIN", setting("GOBIN"))
-	case d.home != "" && (slices.Contains(d.search, d.resolve(bin).real) || !within(bin, d.home)):
+	case d.home != "" && (slices.Contains(d.search, d.resolve(bin).real) || !hostpath.Within(bin, d.home)):
 		// That folder is read-only, so `go install` gets another.
 		d.set.Env["GOBIN"] = child(d.home, ".local/gobin")
 		d.front = append(d.front, d.set.Env["GOBIN"])

@@ -3,6 +3,8 @@ package toolchain
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // nixStore is shown whole, as its packages refer to each other freely. The rest
@@ -44,7 +46,7 @@ func (d *discovery) addInstall(dir, reason string) bool {
 		return shown
 	}
 	switch {
-	case within(dir, nixStore):
+	case hostpath.Within(dir, nixStore):
 		shown = d.expose(nixStore, "Nix")
 	case d.shared(dir):
 	case len(d.holding(dir, "pyvenv.cfg")) > 0:
@@ -97,7 +99,7 @@ func (d *discovery) inProject(dir string) bool {
 	if !d.shared(dir) && len(d.holding(dir, projectMarks...)) > 0 {
 		return true
 	}
-	for ; dir != "/" && !within(d.realHome, dir); dir = filepath.Dir(dir) {
+	for ; dir != "/" && !hostpath.Within(d.realHome, dir); dir = filepath.Dir(dir) {
 		if slices.ContainsFunc(repositoryMarks, func(name string) bool { return d.lstat(child(dir, name)).exists }) {
 			return true
 		}

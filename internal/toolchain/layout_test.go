@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // scene is a host in a temporary folder, and what a sandbox should make of it.
@@ -90,7 +92,7 @@ func checkShape(t *testing.T, set Set, req Request, system []string) {
 	t.Helper()
 	taken := append([]string{req.Workspace}, system...)
 	claim := func(path string) {
-		if withinAny(path, taken) || within(req.Env["HOME"], path) {
+		if withinAny(path, taken) || hostpath.Within(req.Env["HOME"], path) {
 			t.Errorf("%s collides with something else in the sandbox", path)
 		}
 		taken = append(taken, path)
@@ -117,7 +119,7 @@ func reachable(path string, mounts []Mount, links []Link) bool {
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(at, name)
 		found = false
-		if i := slices.IndexFunc(mounts, func(m Mount) bool { return within(next, m.Target) }); i >= 0 {
+		if i := slices.IndexFunc(mounts, func(m Mount) bool { return hostpath.Within(next, m.Target) }); i >= 0 {
 			onHost := mounts[i].Source + next[len(mounts[i].Target):]
 			_, err := os.Lstat(onHost)
 			found = err == nil

@@ -3,16 +3,12 @@ package toolchain
 import (
 	"slices"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
-// within reports whether path is dir or lies beneath it. Both are clean, and
-// nothing lies in an empty dir.
-func within(path, dir string) bool {
-	return dir != "" && strings.HasPrefix(path, dir) && (len(path) == len(dir) || path[len(dir)] == '/' || dir == "/")
-}
-
 func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
 }
 
 // comparePaths sorts a folder directly before all that it holds.

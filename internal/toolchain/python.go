@@ -3,6 +3,8 @@ package toolchain
 import (
 	"path/filepath"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // addWorkspacePython shows the interpreters of the virtualenvs in the workspace.
@@ -11,7 +13,7 @@ func (d *discovery) addWorkspacePython() {
 		return
 	}
 	for _, venv := range []string{child(d.workspace, ".venv"), child(d.workspace, "venv"), d.Env["VIRTUAL_ENV"]} {
-		if r := d.resolve(venv); r.exists && within(r.real, d.workspace) {
+		if r := d.resolve(venv); r.exists && hostpath.Within(r.real, d.workspace) {
 			d.addInterpreter(r.real)
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // onPath is the reason for a mount that PATH alone calls for.
@@ -84,7 +86,7 @@ func (d *discovery) addPath(list []string) {
 // local reports whether a path is the project's own. It is passed on as it is:
 // whatever it leads to is in the sandbox already, or stays out.
 func (d *discovery) local(path string) bool {
-	return path != "" && (!filepath.IsAbs(path) || within(filepath.Clean(path), d.workspace))
+	return path != "" && (!filepath.IsAbs(path) || hostpath.Within(filepath.Clean(path), d.workspace))
 }
 
 // addFolder shows a real folder of programs, with its install if it has one.
@@ -98,7 +100,7 @@ func (d *discovery) addFolder(dir string) {
 // followLinks shows the programs that a real folder on PATH only links to.
 func (d *discovery) followLinks(dir string) {
 	switch {
-	case within(dir, d.workspace) || within(dir, nixStore):
+	case hostpath.Within(dir, d.workspace) || hostpath.Within(dir, nixStore):
 	case withinAny(dir, d.system) && !strings.Contains(dir, "/usr/local/"):
 		if strings.HasSuffix(dir, "/usr/bin") {
 			for _, name := range alternatives {
@@ -130,7 +132,7 @@ func (d *discovery) addProgram(link string) {
 			if !d.addInstall(prefix, reason) {
 				d.expose(prefix+"/lib/node_modules", reason)
 			}
-		} else if !d.addPrefix(dir, reason) && within(dir, "/opt") && !d.inProject(dir) {
+		} else if !d.addPrefix(dir, reason) && hostpath.Within(dir, "/opt") && !d.inProject(dir) {
 			// Vendors put a program beside its libraries there.
 			d.withhold(dir, installState...)
 			d.expose(dir, reason)

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // tool is a version manager or a store of dependencies, whose layout is known.
@@ -80,7 +82,7 @@ func (d *discovery) addTool(t *tool) {
 }
 
 func (d *discovery) inUse(t *tool, root string) bool {
-	return !d.shared(root) && slices.ContainsFunc(d.search, func(dir string) bool { return within(dir, root) }) ||
+	return !d.shared(root) && slices.ContainsFunc(d.search, func(dir string) bool { return hostpath.Within(dir, root) }) ||
 		d.canRun(strings.Fields(t.programs)...)
 }
 
@@ -93,7 +95,7 @@ func (d *discovery) findRoot(t *tool) (string, route) {
 	for _, candidate := range candidates {
 		root := d.expand(candidate)
 		// Were a variable to name home, "git" or "bin" would be something else.
-		if r := d.resolve(root); d.usable(r) && r.mode.IsDir() && (t.variable == "" || !within(d.realHome, r.real)) {
+		if r := d.resolve(root); d.usable(r) && r.mode.IsDir() && (t.variable == "" || !hostpath.Within(d.realHome, r.real)) {
 			return filepath.Clean(root), r
 		}
 	}

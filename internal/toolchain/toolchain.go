@@ -9,6 +9,8 @@ package toolchain
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // Request describes the caller.
@@ -99,13 +101,13 @@ func (d *discovery) finish() Set {
 	slices.SortStableFunc(d.set.Mounts, func(a, b Mount) int { return comparePaths(a.Target, b.Target) })
 	var outermost []Mount
 	for _, m := range d.set.Mounts {
-		if len(outermost) == 0 || !within(m.Target, outermost[len(outermost)-1].Target) {
+		if len(outermost) == 0 || !hostpath.Within(m.Target, outermost[len(outermost)-1].Target) {
 			outermost = append(outermost, m)
 		}
 	}
 	d.set.Mounts = outermost
 
-	d.set.Links = slices.DeleteFunc(d.set.Links, func(l Link) bool { return d.visible(l.Path) || within(d.home, l.Path) })
+	d.set.Links = slices.DeleteFunc(d.set.Links, func(l Link) bool { return d.visible(l.Path) || hostpath.Within(d.home, l.Path) })
 	slices.SortFunc(d.set.Links, func(a, b Link) int { return comparePaths(a.Path, b.Path) })
 	d.set.Links = slices.Compact(d.set.Links)
 	return d.set
@@ -121,12 +123,12 @@ func (d *discovery) respell() {
 			return
 		}
 		for _, m := range mounts {
-			if within(m.Target, behind) {
+			if hostpath.Within(m.Target, behind) {
 				d.set.Mounts = append(d.set.Mounts, Mount{m.Source, dir + m.Target[len(behind):], m.Reason})
 			}
 		}
 		for _, l := range links {
-			if within(l.Path, behind) {
+			if hostpath.Within(l.Path, behind) {
 				// A relative target may climb out, and would then land elsewhere.
 				d.set.Links = append(d.set.Links, Link{dir + l.Path[len(behind):], d.resolve(l.Path).real})
 			}

@@ -7,8 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/cgroup"
@@ -104,7 +102,7 @@ func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {
 		if m.ReadOnly || m.Source == "" {
 			continue
 		}
-		for _, hold := range slices.Concat(pinsOfMasks(plan, m), holds) {
+		for _, hold := range holds {
 			switch {
 			case hostpath.Within(hold.Path, m.Source):
 				inside = append(inside, confine.Hold{Path: hostpath.Rebase(hold.Path, m.Source, m.Target), ReadOnly: hold.ReadOnly})
@@ -114,20 +112,4 @@ func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {
 		}
 	}
 	return p.process.Hold(inside)
-}
-
-// pinsOfMasks holds the folders that lead to a hidden path. Renaming one would let
-// the sandbox put a state directory of its own where the host looks for Creel's.
-func pinsOfMasks(plan *backend.Plan, m backend.Mount) []backend.Hold {
-	var pins []backend.Hold
-	for _, mask := range plan.Mounts {
-		if mask.Role != backend.RoleHidden {
-			continue
-		}
-		for dir := filepath.Dir(mask.Source); dir != m.Source && hostpath.Within(dir, m.Source); dir = filepath.Dir(dir) {
-			pins = append(pins, backend.Hold{Path: dir})
-		}
-	}
-	slices.Reverse(pins)
-	return pins
 }

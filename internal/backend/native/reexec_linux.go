@@ -3,6 +3,7 @@ package native
 import (
 	"fmt"
 	"os"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -30,7 +31,8 @@ func init() {
 		return
 	}
 	unix.CloseOnExec(lifelineFD)
-	if err := guest.Serve(os.NewFile(listenerFD, "listener")); err != nil {
+	processLimit, _ := strconv.Atoi(os.Args[len(os.Args)-1])
+	if err := guest.Serve(os.NewFile(listenerFD, "listener"), processLimit); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -79,10 +79,11 @@ func (p *place) start(ctx context.Context, request *backend.Request, spec *confi
 }
 
 func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, confine.Identity, error) {
+	s := plan.Settings.(settings)
 	spec := &confine.Spec{
 		// One thread is enough to run on, and spares each call the waking of others.
-		Argv: []string{guestName}, Env: []string{"GOMAXPROCS=1"},
-		Hostname: hostname, Umask: request.Umask, Rlimits: plan.Settings.(settings).Rlimits,
+		Argv: []string{guestName, fmt.Sprint(wantedLimits(s).Pids)}, Env: []string{"GOMAXPROCS=1"},
+		Hostname: hostname, Umask: request.Umask, Rlimits: s.Rlimits,
 	}
 	owned := []string{plan.HostWorkspace}
 	for _, m := range plan.Mounts {
