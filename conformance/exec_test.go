@@ -65,7 +65,7 @@ func tree(sleep string) string {
 
 func TestTimeoutEndsTheWholeTree(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		bystander, sleep := sleeper(), sleeper()
+		bystander, sleep := testhost.Sleeper(), testhost.Sleeper()
 		b.background(args{"command": bystander})
 		result := b.refused(creel.ErrLimit, "exec", args{"command": tree(sleep), "timeoutSeconds": 1}, "timed out")
 		testhost.Equal(b, result.Details["timedOut"], true)
@@ -81,7 +81,7 @@ func TestTimeoutEndsTheWholeTree(t *testing.T) {
 
 func TestKillAndCancelEndTheWholeTree(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		sleep := sleeper()
+		sleep := testhost.Sleeper()
 		allStarted := func() {
 			testhost.Eventually(b, "all have started", func() bool { return testhost.Processes(sleep) == 5 })
 		}
@@ -105,7 +105,7 @@ func TestKillAndCancelEndTheWholeTree(t *testing.T) {
 
 func TestFinishedCommandIsNotHeldByItsChildren(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		sleep := sleeper()
+		sleep := testhost.Sleeper()
 		result := b.exec("(until [ -e go ]; do sleep 0.01; done; echo later; exec " + sleep + ") & echo done")
 		testhost.Equal(b, result.Details["status"], "completed")
 		testhost.Equal(b, result.Details["aggregated"], "done\n")
@@ -134,7 +134,7 @@ func TestYieldAndPoll(t *testing.T) {
 		b.call("process", args{"action": "clear", "sessionId": id})
 		testhost.Equal(b, len(b.call("process", args{"action": "list"}).Details["sessions"].([]map[string]any)), 0)
 
-		late := b.finish(b.background(args{"command": sleeper(), "timeoutSeconds": 0.1}))
+		late := b.finish(b.background(args{"command": testhost.Sleeper(), "timeoutSeconds": 0.1}))
 		testhost.Equal(b, late.Details["timedOut"], true)
 		testhost.Equal(b, late.IsError, true)
 	})
@@ -149,7 +149,7 @@ func TestInputThroughAPipe(t *testing.T) {
 		b.call("process", args{"action": "write", "sessionId": id, "data": strings.Repeat("x", 1<<20), "eof": true})
 		b.await(id, "1048576")
 
-		id = b.background(args{"command": sleeper()})
+		id = b.background(args{"command": testhost.Sleeper()})
 		b.call("process", args{"action": "send-keys", "sessionId": id, "keys": []string{"C-c"}})
 		testhost.Equal(b, b.finish(id).Details["exitCode"], 130)
 	})
@@ -160,7 +160,7 @@ func TestTerminal(t *testing.T) {
 		result := b.call("exec", args{"command": "test -t 0 && test -t 1 && stty size </dev/tty", "pty": true})
 		testhost.Equal(b, result.Details["aggregated"], "30 120\r\n")
 
-		sleep := sleeper()
+		sleep := testhost.Sleeper()
 		id := b.background(args{"command": "PS1='> ' exec bash --norc -i", "pty": true})
 		b.await(id, "> ")
 		b.call("process", args{"action": "paste", "sessionId": id, "text": "echo $((6*7))x"})

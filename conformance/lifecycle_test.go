@@ -37,7 +37,7 @@ func TestScopes(t *testing.T) {
 func TestAgentsSeeOnlyTheirOwnSessions(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		b.configureSandbox(`scope: "shared"`)
-		id := b.background(args{"command": sleeper()})
+		id := b.background(args{"command": testhost.Sleeper()})
 		b.selection.Agent = "other"
 		testhost.Equal(b, strings.Contains(b.call("process", args{"action": "list"}).Text(), id), false)
 		b.refused(creel.ErrInput, "process", args{"action": "kill", "sessionId": id})
@@ -59,7 +59,7 @@ func TestBackgroundWorkOutlivesTheRuntime(t *testing.T) {
 
 func TestChangedConfigAppliesToTheNextCallAndSparesWork(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		sleep := sleeper()
+		sleep := testhost.Sleeper()
 		b.sh("echo kept > ~/cache")
 		id := b.background(args{"command": sleep})
 		b.configureSandbox("docker: {ulimits: {nofile: 77}}")
@@ -87,7 +87,7 @@ func TestReplacedWorkspaceFolderIsNoticed(t *testing.T) {
 
 func TestRecreate(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		sleep := sleeper()
+		sleep := testhost.Sleeper()
 		b.sh("touch /tmp/x work; mkdir -p ~/mod/a; chmod -R a-w ~/mod; setsid -f " + sleep)
 		testhost.Eventually(b, "it sleeps", func() bool { return testhost.Processes(sleep) == 1 })
 		b.recreate()
@@ -120,7 +120,7 @@ func (b *box) guestPID() int {
 func TestLostSandboxIsAnErrorAndTheCallIsNotRepeated(t *testing.T) {
 	b := native(t)
 	b.sh("true")
-	pid, sleep := b.guestPID(), sleeper()
+	pid, sleep := b.guestPID(), testhost.Sleeper()
 	go func() {
 		testhost.Eventually(b, "it sleeps", func() bool { return testhost.Processes(sleep) == 1 })
 		testhost.Equal(b, syscall.Kill(pid, syscall.SIGKILL), nil)

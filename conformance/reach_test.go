@@ -33,7 +33,7 @@ func TestHomeIsOutOfReach(t *testing.T) {
 
 func TestHostEnvironmentAndProcessesAreOutOfReach(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		sleep := strings.Fields(sleeper())
+		sleep := strings.Fields(testhost.Sleeper())
 		outside := exec.CommandContext(b.Context(), sleep[0], sleep[1])
 		if err := outside.Start(); err != nil {
 			b.Fatal(err)
@@ -66,7 +66,7 @@ func TestNoNetworkButItsOwnLoopback(t *testing.T) {
 			return listener.Addr().String()
 		}
 		_, port, _ := net.SplitHostPort(listen(net.Listen("tcp", "127.0.0.1:0")))
-		abstract := listen(net.Listen("unix", "@"+sleeper()))
+		abstract := listen(net.Listen("unix", "@"+testhost.Sleeper()))
 		listen(socket.Listen(b.home + "/agent.sock"))
 		listen(socket.Listen(b.path("host.sock")))
 		loopback := connect("AF_INET", `("localhost", `+port+")")

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -204,6 +203,3 @@ func (b *box) finish(id string) (result *creel.Result) {
 	})
 	return result
 }
-
-// sleeper is a command that no other test runs, so that its processes can be counted.
-func sleeper() string { return fmt.Sprintf("sleep 600.%d", rand.Uint32()) }

@@ -74,6 +74,9 @@ func restrictPaths(readable, writable []int) error {
 			if errno == 0 {
 				_, _, errno = unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 			}
+			if errno == unix.EBADFD {
+				errno = 0 // a memfd, which takes no rule and needs none
+			}
 		}
 	}
 	allow(readable, readAccess)

@@ -38,12 +38,17 @@ func Setup() {
 		time.Sleep(time.Minute)
 		os.Exit(1)
 	case setupName:
+		NameProcess(setupName)
 		err := setUp()
 		errno, _ := errors.AsType[unix.Errno](err)
 		_ = json.NewEncoder(os.NewFile(controlFD, "control")).Encode(refusal{Message: err.Error(), Errno: errno})
 		os.Exit(1)
 	}
 }
+
+// NameProcess sets the name under which ps and top list this process. One that was
+// started by its descriptor has a number for a name.
+func NameProcess(name string) { _ = os.WriteFile("/proc/self/comm", []byte(name), 0) }
 
 // setUp returns only if it fails.
 func setUp() error {

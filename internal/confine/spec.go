@@ -79,3 +79,7 @@ type Hold struct {
 	Path     string
 	ReadOnly bool
 }
+
+// LeanRuntime is the environment in which a Go program starts and answers soonest:
+// one thread to run on, which spares the waking of others, and one heap for C.
+func LeanRuntime() []string { return []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"} }

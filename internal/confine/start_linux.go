@@ -65,7 +65,7 @@ func Prepare(id Identity, cgroup *os.File, tasks []*os.File) (*Blank, error) {
 	}
 	blank := &Blank{Identity: id, control: control}
 	pid, err := syscall.ForkExec(descriptorPath(programFD), []string{setupName, strconv.Itoa(len(tasks))},
-		&syscall.ProcAttr{Dir: "/", Env: []string{"GOMAXPROCS=1"}, Files: files, Sys: attributes})
+		&syscall.ProcAttr{Dir: "/", Env: LeanRuntime(), Files: files, Sys: attributes})
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		err = diagnose("making the namespaces: "+err.Error(), errno)
 	} else if err == nil {

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -92,13 +93,18 @@ func (f *frames) write(out outgoing, attached []byte) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	out.Bytes = len(attached)
-	// Raw JSON is checked, and compacted so that it holds no line end.
 	line, err := json.Append(f.buffer[:0], &out, json.SortMapKeys)
 	if err != nil {
 		return fault.Input.Errorf("the request is not JSON: %w", err).WithFix("check its quotes and commas")
 	}
 	if len(line) >= MaxFrameBytes {
 		return FrameTooLarge()
+	}
+	// Raw JSON keeps its layout, and in JSON a line end is only ever white space.
+	for end := bytes.IndexByte(line, '\n'); end >= 0 && end < len(line); end++ {
+		if line[end] == '\n' {
+			line[end] = ' '
+		}
 	}
 	if line = append(line, '\n'); cap(line) <= 1<<20 {
 		f.buffer = line

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/socket"
 	"github.com/creel/creel/internal/statedir"
 	"github.com/creel/creel/internal/statefile"
@@ -117,9 +118,13 @@ func launch(state statedir.Dir) error {
 		return err
 	}
 	defer ready.Close()
-	program, _ := os.Executable() // only its name in the process list
+	program := ownProgram()
+	// By its name where that still leads to it, so that it is listed as creel.
+	if path, err := os.Executable(); err == nil && hostpath.Identity(path) == hostpath.Identity(program) {
+		program = path
+	}
 	gateway := &exec.Cmd{
-		Path: ownProgram(), Args: []string{program, "gateway", "run", "--on-demand", "--state-dir", state.Config},
+		Path: program, Args: []string{program, "gateway", "run", "--on-demand", "--state-dir", state.Config},
 		// It must keep nothing of the shell that happened to start it.
 		Dir: "/", Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		Stdout: readyEnd, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true},

@@ -4,6 +4,8 @@ package testhost
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -83,6 +85,9 @@ func Equal[T comparable](t testing.TB, got, want T) {
 		t.Errorf("got  %#v\nwant %#v", got, want)
 	}
 }
+
+// Sleeper is a command that no other test runs, so that its processes can be counted.
+func Sleeper() string { return fmt.Sprintf("sleep 600.%d", rand.Uint32()) }
 
 // Processes counts the machine's processes whose arguments, joined by spaces, are line.
 func Processes(line string) (count int) {

@@ -30,6 +30,7 @@ func init() {
 	if os.Args[0] != guestName {
 		return
 	}
+	confine.NameProcess(guestName)
 	unix.CloseOnExec(lifelineFD)
 	processLimit, _ := strconv.Atoi(os.Args[len(os.Args)-1])
 	if err := guest.Serve(os.NewFile(listenerFD, "listener"), processLimit); err != nil {

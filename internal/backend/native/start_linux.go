@@ -81,8 +81,7 @@ func (p *place) start(ctx context.Context, request *backend.Request, spec *confi
 func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, confine.Identity, error) {
 	s := plan.Settings.(settings)
 	spec := &confine.Spec{
-		// One thread is enough to run on, and spares each call the waking of others.
-		Argv: []string{guestName, fmt.Sprint(wantedLimits(s).Pids)}, Env: []string{"GOMAXPROCS=1"},
+		Argv: []string{guestName, fmt.Sprint(wantedLimits(s).Pids)}, Env: confine.LeanRuntime(),
 		Hostname: hostname, Umask: request.Umask, Rlimits: s.Rlimits,
 	}
 	owned := []string{plan.HostWorkspace}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/creel/creel/internal/testhost"
+)
+
+func TestToolCommand(t *testing.T) {
+	u := newUser(t)
+	write := u.command("tool", "write", "-")
+	write.Stdin = strings.NewReader("\uFEFF{\r\n \"path\": \"a\",\r\n \"content\": \"<b>\"\r\n}\r\n")
+	testhost.Equal(t, u.finish(write).code, 0)
+	testhost.Equal(t, u.get("a"), "<b>")
+	testhost.Contains(t, u.ok("tool", "ls"), `"isError": false`, "README")
+	u.fails(0, `"exitCode": 3`, "tool", "exec", `{"command": "exit 3"}`)
+	u.fails(1, `"kind": "input"`, "tool", "read", `{"path": "missing"}`)
+	u.fails(1, `"kind": "input"`, "tool", "read", `{path: missing}`)
+	u.fails(1, `"kind": "input"`, "tool", "reed", `{}`)
+}
+
+func TestExplainNamesWhatSetEachThing(t *testing.T) {
+	u := newUser(t)
+	config := filepath.Join(u.state, "creel.json")
+	testhost.Write(t, config, `{
+  tools: {elevated: {enabled: false}},
+  agents: {
+    defaults: {sandbox: {scope: "shared"}},
+    entries: {main: {}, build: {sandbox: {scope: "session", workspaceAccess: "ro"}}},
+  },
+}`)
+	report := regexp.MustCompile(" +").ReplaceAllString(u.ok("sandbox", "explain", "--session", "agent:build:ci"), " ")
+	testhost.Contains(t, report,
+		"mode all (default; change with agents.defaults.sandbox.mode)",
+		"scope session (agents.entries.build.sandbox.scope in "+strings.Join(strings.Fields(config), " ")+":5)",
+		"/agent ro workspace from "+u.dir, "landlock yes", "write denied", "exec allowed", "enabled closed")
+	explanation := u.json("sandbox", "explain", "--agent", "build", "--json")
+	testhost.Equal(t, explanation["workspaceRoot"], any(filepath.Join(u.state, "sandboxes")))
+	testhost.Contains(t, explanation["effectiveHostWorkspaceRoot"].(string), filepath.Join(u.state, "sandboxes", "build-"))
+	testhost.Contains(t, u.ok("sandbox", "list"), "no sandboxes")
+	u.fails(1, `"build"`, "sandbox", "explain", "--agent", "biuld")
+}
+
+func TestListAndRecreate(t *testing.T) {
+	u := newUser(t)
+	u.ok("config", "set", "agents.defaults.sandbox.scope", "session")
+	sleep := testhost.Sleeper()
+	u.ok("run", "--session", "one", "true")
+	u.ok("run", "--agent", "other", "true")
+	u.ok("tool", "exec", "--session", "two", `{"command": "`+sleep+`", "background": true}`)
+	count := func() int { return len(u.json("sandbox", "list", "--json")["sandboxes"].([]any)) }
+	testhost.Equal(t, count(), 3)
+	testhost.Contains(t, u.ok("sandbox", "list"), "agent:main:one", "busy", "idle", "current", u.dir)
+
+	u.fails(1, "--all", "sandbox", "recreate")
+	u.fails(1, "no sandbox", "sandbox", "recreate", "../x")
+	u.fails(1, "--force", "sandbox", "recreate", "--all")
+	testhost.Equal(t, count(), 3)
+	u.ok("sandbox", "recreate", "--session", "agent:main:one")
+	u.ok("sandbox", "recreate", "--agent", "other")
+	testhost.Equal(t, count(), 1)
+	testhost.Equal(t, testhost.Processes(sleep), 1)
+	u.ok("sandbox", "recreate", "--all", "--force")
+	testhost.Equal(t, testhost.Processes(sleep), 0)
+	testhost.Equal(t, u.get("README"), "hello\n")
+}
+
+func TestConfigCommands(t *testing.T) {
+	u := newUser(t)
+	config := filepath.Join(u.state, "creel.json")
+	const text = "// mine\n{\n\tagents: {defaults: {sandbox: {\n\t\tscope: 'agent', // why\n\t}}},\n}\n"
+	testhost.Write(t, config, text)
+	u.fails(1, "session", "config", "set", "agents.defaults.sandbox.scope", "sesion")
+	u.ok("config", "set", "agents.defaults.sandbox.scope", "shared")
+	testhost.Equal(t, testhost.Read(config), strings.Replace(text, "'agent'", "'shared'", 1))
+	testhost.Equal(t, u.ok("config", "get", "agents.defaults.sandbox.scope"), "shared\n")
+	u.ok("config", "unset", "agents.defaults.sandbox.scope")
+	testhost.Equal(t, u.ok("config", "get", "--json", "agents.defaults.sandbox.scope"), "\"agent\"\n")
+	testhost.Contains(t, u.ok("config", "validate"), "is valid")
+	testhost.Equal(t, u.json("config", "schema")["type"], "object")
+	u.fails(1, `did you mean "validate"`, "config", "validat")
+	u.fails(1, "other programs", "--state-dir", "/", "config", "validate")
+}
