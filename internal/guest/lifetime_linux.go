@@ -62,9 +62,7 @@ func (l *lifetime) setLimits(limits wire.Hello) {
 	}
 }
 
-func (l *lifetime) remaining() time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *lifetime) remainingLocked() time.Duration {
 	remaining, idle := time.Duration(1<<63-1), time.Since(l.used)
 	if l.limits.IdleLimit > 0 {
 		remaining = l.limits.IdleLimit - idle
@@ -90,7 +88,13 @@ func (l *lifetime) isShutdown() bool {
 // shutting down.
 func (l *lifetime) await() {
 	for {
-		if remaining := l.remaining(); remaining > 0 {
+		l.mu.Lock()
+		remaining := l.remainingLocked()
+		if remaining <= 0 && !l.table.Busy() {
+			return // with the lock, so that no call starts from now on
+		}
+		l.mu.Unlock()
+		if remaining > 0 {
 			select {
 			case <-time.After(remaining):
 			case <-l.changed:
@@ -100,9 +104,6 @@ func (l *lifetime) await() {
 				}
 			}
 			continue
-		}
-		if !l.table.Busy() {
-			return
 		}
 		l.table.AwaitIdle(context.Background())
 		l.touch()

@@ -27,7 +27,7 @@ type live struct {
 	users sync.WaitGroup
 
 	// Under the lock of the sandbox's entry.
-	limits    wire.Hello
+	wasBusy   bool   // when it was last greeted
 	refreshed string // the state of Plan.Refresh.File when it last ran
 	warnedOf  string // the found mounts that a notice has said are missing
 
@@ -52,19 +52,22 @@ func (l *live) join(ctx context.Context, limits wire.Hello) error {
 		return err
 	}
 	holdErr := l.hold()
-	busy, err := l.greet(ctx, limits)
-	if busy {
+	if err = l.greet(ctx, limits); l.wasBusy {
 		l.linger()
 	}
 	return cmp.Or(err, holdErr)
 }
 
 // greet tells the guest its limits, and learns whether it has work running.
-func (l *live) greet(ctx context.Context, limits wire.Hello) (busy bool, err error) {
+func (l *live) greet(ctx context.Context, limits wire.Hello) error {
 	defer time.AfterFunc(greetingPatience, func() { l.guest.Close() }).Stop()
+	// Counted first: a call that ends meanwhile may leave processes behind.
+	l.mu.Lock()
+	calls := l.calls
+	l.mu.Unlock()
 	status, _, err := wire.Greet.Call(ctx, l.guest, limits, nil)
-	l.limits = limits
-	return status.Busy, err
+	l.wasBusy = calls > 0 || status.Busy
+	return err
 }
 
 // hold puts the guard's holds in place, if they have changed.

@@ -119,6 +119,12 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
 		return err
 	}
 	defer unlock()
+	// A guest that has just answered does not end at its idle limit as the call arrives.
+	if e.live != nil {
+		if err := e.live.greet(ctx, want.limits()); err != nil && !isGone(err) {
+			return err
+		}
+	}
 	if e.live == nil || e.live.guest.Closed() {
 		if err := m.attach(ctx, e, name, want.limits()); err != nil {
 			return err
@@ -136,7 +142,7 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
 		if hash == l.record.ConfigHash {
 			toStart = withToolchainsOf(l.record.Plan, plan)
 		}
-		if err := m.retireIfOutdated(ctx, e, want, plan, hash); err != nil {
+		if err := m.retireIfOutdated(e, plan, hash); err != nil {
 			return err
 		}
 	}
@@ -156,28 +162,21 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
 }
 
 // retireIfOutdated removes the running sandbox if plan needs another and it is idle.
-func (m *Manager) retireIfOutdated(ctx context.Context, e *entry, want *Want, plan *backend.Plan, hash string) error {
+func (m *Manager) retireIfOutdated(e *entry, plan *backend.Plan, hash string) error {
 	l := e.live
 	changed, missing := hash != l.record.ConfigHash, lacking(l.record.Plan, plan)
-	if !changed && len(missing) == 0 && l.limits == want.limits() {
+	if !changed && len(missing) == 0 {
 		return nil
 	}
-	busy, err := l.greet(ctx, want.limits())
-	if err != nil || !changed && len(missing) == 0 {
-		return err
-	}
-	l.mu.Lock()
-	busy = busy || l.calls > 0
-	l.mu.Unlock()
 	slices.Sort(missing)
 	reason := "to show " + strings.Join(missing[:min(len(missing), 3)], ", ")
 	switch {
-	case changed && busy:
+	case changed && l.wasBusy:
 		return fault.Sandbox.Errorf("the settings or the workspace folder of sandbox %s changed while it has work running, so nothing was run", l.record.Name).
 			WithFix("wait for the work to end, or end it with the process tool or `creel sandbox recreate`; the next call then gets a new sandbox")
 	case changed:
 		reason = "because its settings or its workspace folder changed"
-	case busy:
+	case l.wasBusy:
 		if l.warnedOf != reason {
 			l.warnedOf = reason
 			e.notices = append(e.notices, fmt.Sprintf("The sandbox must be started again %s, which waits until its work ends.", reason))

@@ -19,6 +19,10 @@ import (
 // window is a page, and enough more to see whether a character or the file goes on.
 const window = wire.MaxPageBytes + utf8.UTFMax
 
+// usualPageBytes is a page for which no limit is given. MCP clients turn away a result
+// of much more.
+const usualPageBytes = 64 << 10
+
 // readers spares a small read the cost of clearing a large buffer.
 var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, window) }}
 
@@ -152,6 +156,9 @@ func fill(data []byte, limit int, reply *wire.ReadReply) (body []byte, used int,
 				body = append(body, patch.Clip(string(shown), wire.MaxPageBytes)...)
 				invalid = !bytes.HasPrefix(line, body)
 			}
+			break
+		}
+		if limit == 0 && reply.Lines > 0 && len(body)+len(shown) > usualPageBytes {
 			break
 		}
 		body, used, invalid = append(body, shown...), used+len(line), invalid || len(shown) != len(line)

@@ -29,6 +29,8 @@ func TestReadPages(t *testing.T) {
 		{name: "last", file: "1\n2\n3\n", offset: 2, limit: 2, body: "2\n3\n", lines: 2},
 		{name: "exactly a page", file: full, body: full, lines: 1},
 		{name: "more than a page", file: full + "y", body: full, lines: 1, next: 2},
+		{name: "usual page", file: strings.Repeat("1234567\n", 9000), body: strings.Repeat("1234567\n", 8192), lines: 8192, next: 8193},
+		{name: "larger page", file: strings.Repeat("1234567\n", 9000), limit: 9000, body: strings.Repeat("1234567\n", 9000), lines: 9000},
 		{name: "long line next", file: "a\n" + full, body: "a\n", lines: 1, next: 2},
 		{name: "long line", file: "a" + strings.Repeat("é", page) + "\nb", body: "a" + strings.Repeat("é", page/2-1), lines: 1, next: 2, cut: true},
 		{name: "long last line", file: "x" + full, body: full[:page-1] + "x", lines: 1, cut: true},
