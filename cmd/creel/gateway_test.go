@@ -59,7 +59,7 @@ func TestKilledGatewayLosesNoWorkAndRepeatsNoCall(t *testing.T) {
 	var output bytes.Buffer
 	call := u.command("tool", "exec", `{"command": "echo once >> runs; echo started; `+sleep+`", "yieldMs": 600000}`)
 	call.Stdout = &output
-	u.start(call, sleep, 1)
+	u.start(call, sleep)
 	testhost.Equal(t, syscall.Kill(u.gatewayPID(), syscall.SIGKILL), nil)
 	_ = call.Wait()
 	testhost.Contains(t, output.String(), `"kind": "sandbox"`, "may or may not")
@@ -73,7 +73,7 @@ func TestAnotherBuildReplacesOnlyAnIdleGateway(t *testing.T) {
 	u := newUser(t)
 	sleep := testhost.Sleeper()
 	busy := u.command("run", "sh", "-c", "touch /tmp/kept; exec "+sleep)
-	u.start(busy, sleep, 1)
+	u.start(busy, sleep)
 	first := u.gatewayPID()
 	u.program = staticProgram
 	u.fails(125, "creel gateway restart", "run", "true")

@@ -114,13 +114,13 @@ func (u *user) json(args ...string) (decoded map[string]any) {
 	return decoded
 }
 
-// start returns once the command has exactly count processes that run sleep.
-func (u *user) start(command *exec.Cmd, sleep string, count int) {
+// start returns once the command runs sleep.
+func (u *user) start(command *exec.Cmd, sleep string) {
 	u.Helper()
 	if err := command.Start(); err != nil {
 		u.Fatal(err)
 	}
-	u.awaitProcesses(sleep, count)
+	u.awaitProcesses(sleep, 1)
 }
 
 func (u *user) awaitProcesses(line string, count int) {

@@ -114,7 +114,7 @@ func TestRunStreamsAndStopsWhenItsReaderDoes(t *testing.T) {
 	command := u.command("run", "sh", "-c", sleep+" & echo first; read -r go; yes")
 	input, _ := command.StdinPipe()
 	output, _ := command.StdoutPipe()
-	u.start(command, sleep, 1)
+	u.start(command, sleep)
 	line, _ := bufio.NewReader(output).ReadString('\n')
 	testhost.Equal(t, line, "first\n")
 	output.Close()
@@ -130,7 +130,7 @@ func TestSignalsReachTheCommandAndLeaveNothingBehind(t *testing.T) {
 		command := u.command("run", "sh", "-c", "trap 'exit 42' INT; setsid "+sleep+" & wait")
 		// Input that is never read must not hold the signal up.
 		command.Stdin = strings.NewReader(strings.Repeat("x", 8<<20))
-		u.start(command, sleep, 1)
+		u.start(command, sleep)
 		testhost.Equal(t, command.Process.Signal(signal), nil)
 		_ = command.Wait()
 		testhost.Equal(t, command.ProcessState.ExitCode(), want)

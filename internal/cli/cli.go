@@ -84,7 +84,7 @@ func group(name, summary string, commands ...*cobra.Command) *cobra.Command {
 			}
 			err := fmt.Errorf("%s has no command %q", command.CommandPath(), args[0])
 			if near := command.SuggestionsFor(args[0]); len(near) > 0 {
-				err = fmt.Errorf("%w; did you mean %q?", err, near[0]) //nolint:staticcheck // it is a question
+				err = fmt.Errorf("%w; did you mean %q?", err, near[0])
 			}
 			return usageError(command, err)
 		},

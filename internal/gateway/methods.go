@@ -50,10 +50,11 @@ var methods = sync.OnceValue(func() map[string]method {
 
 func listSandboxes(c *connection, _ *request, filter creel.Filter) (any, error) {
 	sandboxes, err := c.server.runtime.Sandboxes(c.caller, filter)
+	listing := Listing{Sandboxes: sandboxes}
 	if sandboxes != nil && err != nil {
-		return Listing{Sandboxes: sandboxes, Problem: err.Error()}, nil
+		listing.Problem, err = err.Error(), nil
 	}
-	return Listing{Sandboxes: sandboxes}, err
+	return listing, err
 }
 
 type eventWriter struct {

@@ -41,7 +41,7 @@ func Serve(ctx context.Context, client *gateway.Client, selection creel.Selectio
 		}, s.call)
 	}
 	err := mcp.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: gateway.MaxFrameBytes})
-	if ctx.Err() != nil || errors.Is(err, io.EOF) {
+	if errors.Is(err, context.Canceled) || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -66,7 +67,7 @@ func (m *Manager) start(ctx context.Context, record *Record, request *backend.Re
 	go func() { guarded <- l.watch.admit(l) }()
 	var err error
 	if l.place, err = b.Start(ctx, request, record.Plan); err != nil {
-		<-guarded
+		err = cmp.Or(err, <-guarded)
 		m.release(l, true)
 		return nil, err
 	}

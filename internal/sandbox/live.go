@@ -203,9 +203,8 @@ func (l *Lease) Saw(job wire.Job, err error) {
 
 // Release ends the lease, and returns what the user should be told.
 func (l *Lease) Release() []string {
-	notices := append(l.notices, l.live.watch.notices()...)
-	l.end()
-	return notices
+	defer l.end()
+	return append(l.notices, l.live.watch.notices()...)
 }
 
 func (l *Lease) end() {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -119,10 +120,7 @@ func withToolchainsOf(earlier, plan *backend.Plan) *backend.Plan {
 			merged.Mounts = append(merged.Mounts, m)
 		}
 	}
-	for _, links := range []map[string]string{earlier.Links, plan.Links} {
-		for path, target := range links {
-			merged.Links[path] = target
-		}
-	}
+	maps.Copy(merged.Links, earlier.Links)
+	maps.Copy(merged.Links, plan.Links)
 	return &merged
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,7 +49,7 @@ func CheckCommand(words []string, env map[string]string) error {
 		if name == "" || strings.Contains(name, "=") {
 			return fault.Input.Errorf("%q cannot name a variable", name).WithFix("use a name that is not empty and has no =")
 		}
-		words = append(words[:len(words):len(words)], name, value)
+		words = append(slices.Clip(words), name, value)
 	}
 	for _, word := range words {
 		if strings.Contains(word, "\x00") {

@@ -28,7 +28,7 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 	if len(argv) == 0 {
 		argv = []string{shell, "-c", start.Command}
 	}
-	env := append(start.Env, "PWD="+dir)
+	env := slices.Concat(start.Env, []string{"PWD=" + dir})
 	if variable(env, "SHELL") == "" {
 		env = append(env, "SHELL="+shell)
 	}
