@@ -82,5 +82,5 @@ func TestConfigCommands(t *testing.T) {
 	testhost.Contains(t, u.ok("config", "validate"), "is valid")
 	testhost.Equal(t, u.json("config", "schema")["type"], "object")
 	u.fails(1, `did you mean "validate"`, "config", "validat")
-	u.fails(1, "other programs", "--state-dir", "/", "config", "validate")
+	u.fails(1, "cannot use / as the state directory", "--state-dir", "/", "config", "validate")
 }

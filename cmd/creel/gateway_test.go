@@ -28,7 +28,9 @@ func TestFirstCallsStartOneGateway(t *testing.T) {
 	}
 	calls.Wait()
 	testhost.Equal(t, u.ok("run", "grep", "-c", "", "/tmp/calls"), "12\n")
-	testhost.Equal(t, testhost.Processes(program+" gateway run --on-demand --state-dir "+u.state), 1)
+	// A child looks like the gateway until it has started, and a second gateway would complain.
+	u.awaitProcesses(program+" gateway run --on-demand --state-dir "+u.state, 1)
+	testhost.Equal(t, testhost.Read(filepath.Join(u.state, "gateway.log")), "")
 	info, _ := os.Stat(u.state)
 	testhost.Equal(t, info.Mode().Perm(), 0o700)
 
