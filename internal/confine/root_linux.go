@@ -278,7 +278,9 @@ func (b *rootBuilder) mountPoint(target string, kind uint32) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(dir)
-	_ = unix.Fchmodat(dir, ".", permissions(dir)|0o700, 0) // fails only where it is not needed
+	if mode := permissions(dir); mode&0o700 != 0o700 {
+		_ = unix.Fchmodat(dir, ".", mode|0o700, 0) // if it fails, so does what follows
+	}
 	name := path.Base(target)
 	if err = create(dir, name, kind|0o755, nil); errors.Is(err, unix.EEXIST) {
 		if err = unix.Renameat(dir, name, dir, name+".moved"); err == nil {

@@ -69,6 +69,9 @@ func setUp() error {
 	if err := raiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)
 	}
+	if err := emptyBoundingSet(); err != nil {
+		return fmt.Errorf("dropping privileges: %w", err)
+	}
 
 	// All above can be done ahead of need.
 	o, files, err := receiveOrder(controlFD)
@@ -158,14 +161,18 @@ func raiseLoopback() error {
 	return nil
 }
 
-func dropPrivileges() error {
+// emptyBoundingSet bounds what execve can give, and leaves what this process has.
+func emptyBoundingSet() error {
 	for capability := uintptr(0); ; capability++ {
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); errors.Is(err, unix.EINVAL) {
-			break // past the kernel's last
+			return nil // past the kernel's last
 		} else if err != nil {
 			return err
 		}
 	}
+}
+
+func dropPrivileges() error {
 	var none [2]unix.CapUserData // this empties the ambient set too
 	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
 		return err

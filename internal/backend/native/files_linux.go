@@ -2,7 +2,6 @@ package native
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -13,7 +12,6 @@ import (
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
-	"github.com/creel/creel/internal/gitrepo"
 )
 
 const (
@@ -32,12 +30,14 @@ var userName = sync.OnceValue(func() string {
 	return "sandbox"
 })
 
+// gitFiles are what the sandbox gets of the user's git settings.
+type gitFiles struct{ config, ignore []byte }
+
 // generatedFiles stand in for the host's, which name its users and its network.
-func generatedFiles(ctx context.Context, request *backend.Request, plan *backend.Plan, id confine.Identity) map[string][]byte {
+func generatedFiles(plan *backend.Plan, id confine.Identity, git gitFiles) map[string][]byte {
 	s := plan.Settings.(settings)
 	name := userName()
-	gitConfig, gitIgnore := gitrepo.UserConfig(ctx, request.Workspace, request.Env)
-	gitConfig = fmt.Appendf(gitConfig, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = %s\n", gitIgnorePath)
+	gitConfig := fmt.Appendf(git.config, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = %s\n", gitIgnorePath)
 	if id.ForRoot {
 		// Files have another owner inside, and git would read them all again to be sure.
 		gitConfig = append(gitConfig, "\tcheckStat = minimal\n"...)
@@ -55,7 +55,7 @@ func generatedFiles(ctx context.Context, request *backend.Request, plan *backend
 		"/etc/resolv.conf": []byte("nameserver " + resolvers + "\n"),
 		"/etc/environment": nil,
 		gitConfigPath:      gitConfig,
-		gitIgnorePath:      gitIgnore,
+		gitIgnorePath:      git.ignore,
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/socket"
 )
@@ -84,6 +85,11 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 		Argv: []string{guestName, fmt.Sprint(wantedLimits(s).Pids)}, Env: confine.LeanRuntime(),
 		Hostname: hostname, Umask: request.Umask, Rlimits: s.Rlimits,
 	}
+	user := make(chan gitFiles, 1) // read while the folders are being made
+	go func() {
+		config, ignore := gitrepo.UserConfig(ctx, request.Workspace, request.Env)
+		user <- gitFiles{config, ignore}
+	}()
 	owned := []string{plan.HostWorkspace}
 	for _, m := range plan.Mounts {
 		mount := confine.Mount{
@@ -120,7 +126,7 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 			spec.Mounts = append(spec.Mounts, confine.Mount{Kind: confine.Mask, Target: path})
 		}
 	}
-	spec.Files = generatedFiles(ctx, request, plan, id)
+	spec.Files = generatedFiles(plan, id, <-user)
 	return spec, id, nil
 }
 
