@@ -221,8 +221,10 @@ func TestSandboxThatMustStayRootCannotUseIt(t *testing.T) {
 
 func TestBridgeReachesOutButNotTheHostsLoopback(t *testing.T) {
 	testhost.Need(t, "unshare", "ip", "slirp4netns", "python3")
-	if tun, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0); err != nil {
-		t.Skipf("this user has no tun device: %v", err)
+	if tun, err := os.OpenFile("/dev/net/tun", os.O_RDWR, 0); os.IsPermission(err) && os.Geteuid() != 0 {
+		t.Skipf("only root may use the tun device here: %v", err)
+	} else if err != nil {
+		testhost.Lacks(t, "there is no tun device: %v", err)
 	} else {
 		tun.Close()
 	}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/testhost"
 )
 
 func TestReplacingAHeldFileIsAnnounced(t *testing.T) {
@@ -69,7 +71,7 @@ func TestOrdinaryWritesNeedNoAudit(t *testing.T) {
 func TestExchangedFoldersStayWatched(t *testing.T) {
 	f := newFixture(t, "mkdir -p ws/a/x ws/b/y").open()
 	if err := unix.Renameat2(unix.AT_FDCWD, f.Root+"/ws/a", unix.AT_FDCWD, f.Root+"/ws/b", unix.RENAME_EXCHANGE); err != nil {
-		t.Skip(err)
+		testhost.Lacks(t, "folders cannot be exchanged here: %v", err)
 	}
 	f.quietCall("")
 	f.call("for d in a/y b/x; do repo $d; git -C $d" + monitor + "; done")
@@ -82,7 +84,7 @@ func TestOverflowHidesNothing(t *testing.T) {
 	limit, _ := os.ReadFile("/proc/sys/fs/inotify/max_queued_events")
 	events, err := strconv.Atoi(strings.TrimSpace(string(limit)))
 	if err != nil || events > 1<<16 {
-		t.Skipf("the queue holds %q events", limit)
+		testhost.Lacks(t, "the queue holds %q events", limit)
 	}
 	f := newFixture(t, "repo ws").open()
 	f.Begin()

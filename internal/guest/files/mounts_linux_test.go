@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/testhost"
 )
 
 // inNamespace runs the test again in user and mount namespaces of its own, and
@@ -22,7 +23,7 @@ func inNamespace(t *testing.T) bool {
 	const marker = "CREEL_TEST_NAMESPACE"
 	if os.Getenv(marker) != "" {
 		if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-			t.Skipf("mounts are refused here: %v", err)
+			testhost.Lacks(t, "mounts are refused here: %v", err)
 		}
 		return true
 	}
@@ -37,7 +38,7 @@ func inNamespace(t *testing.T) bool {
 	if _, ran := errors.AsType[*exec.ExitError](err); ran {
 		t.Fatalf("%s", out)
 	} else if err != nil || strings.Contains(string(out), "--- SKIP") {
-		t.Skipf("namespaces are refused here: %v %s", err, out)
+		testhost.Lacks(t, "namespaces are refused here: %v %s", err, out)
 	}
 	return false
 }

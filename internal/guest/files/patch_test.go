@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/testhost"
 )
 
 func TestPatch(t *testing.T) {
@@ -93,9 +94,7 @@ func TestPlainDiffFindsItsFile(t *testing.T) {
 
 // Whatever git says turns one tree into another does so here.
 func TestPatchAgreesWithGit(t *testing.T) {
-	if _, err := exec.LookPath("git"); err != nil {
-		t.Skip("git is not installed")
-	}
+	testhost.Need(t, "git")
 	names := rapid.SampledFrom([]string{"a", "b c", "é", "q\"t\tab", "d/e", "d/b/f g", "z"})
 	line := rapid.SampledFrom([]string{"x\n", "x\n", "y\n", "\n", " \n", "x\r\n", "\r\n", "-- a\n", "++ b\n", "@@ -1 +1 @@\n", "caf\xe9\n", "*** End Patch\n", "\\ x\n", "-- \n", "- \n", "a line that is long enough to be recognised\n"})
 	lines := rapid.SliceOfN(line, 0, 30)
