@@ -47,10 +47,11 @@ func (c *Config) resolve(id string) (*Agent, error) {
 		SessionScope: top.get("session", "scope").text(),
 		Sandbox:      resolveSandbox(sandbox, shape),
 		Tools: Tools{
-			Global:        resolveRules(top.get("tools")),
-			Agent:         resolveRules(own.get("tools")),
-			Exec:          resolveExec(tools.get("exec")),
-			WorkspaceOnly: tools.get("fs", "workspaceOnly").flag(),
+			Global:          resolveRules(top.get("tools")),
+			Agent:           resolveRules(own.get("tools")),
+			Exec:            resolveExec(tools.get("exec")),
+			WorkspaceOnly:   tools.get("fs", "workspaceOnly").flag(),
+			ElevatedDefault: top.get("agents", "defaults", "elevatedDefault").text(),
 		},
 	}
 	// As in OpenClaw, so that agents do not share files unless told to.
@@ -207,21 +208,46 @@ func resolveLists(v view) ToolLists {
 	return ToolLists{Allow: v.get("allow").texts(), AlsoAllow: v.get("alsoAllow").texts(), Deny: v.get("deny").texts()}
 }
 
+func asSafeBinProfile(n *json5.Node) SafeBinProfile {
+	profile := SafeBinProfile{ValueFlags: asTexts(n.Get("allowedValueFlags")), DeniedFlags: asTexts(n.Get("deniedFlags"))}
+	if least := n.Get("minPositional"); least != nil {
+		profile.MinPositional = int(min(least.Number, maxExact))
+	}
+	if most := n.Get("maxPositional"); most != nil {
+		profile.MaxPositional = new(int(min(most.Number, maxExact)))
+	}
+	return profile
+}
+
 func resolveExec(exec view) Exec {
 	// A mode sets security and ask both, so it hides those of the layer below.
 	pair := exec
 	if own := exec.places[1:]; own[0].node.Get("mode") != nil {
 		pair.places = own
 	}
+	profiles := map[string]Setting[SafeBinProfile]{}
+	for _, p := range exec.get("safeBinProfiles").children() {
+		profiles[p.name()] = settingAt(p, asSafeBinProfile)
+	}
 	return Exec{
-		Host:               exec.get("host").text(),
-		Mode:               exec.get("mode").text(),
-		Security:           pair.get("security").text(),
-		Ask:                pair.get("ask").text(),
-		Timeout:            exec.get("timeoutSeconds").duration(time.Second),
-		Yield:              exec.get("backgroundMs").duration(time.Millisecond),
-		Retention:          exec.get("cleanupMs").duration(time.Millisecond),
-		PathPrepend:        exec.get("pathPrepend").texts(),
+		Host:        exec.get("host").text(),
+		Mode:        exec.get("mode").text(),
+		Security:    pair.get("security").text(),
+		Ask:         pair.get("ask").text(),
+		Timeout:     exec.get("timeoutSeconds").duration(time.Second),
+		Yield:       exec.get("backgroundMs").duration(time.Millisecond),
+		Retention:   exec.get("cleanupMs").duration(time.Millisecond),
+		PathPrepend: exec.get("pathPrepend").texts(),
+
+		SafeBins:            exec.get("safeBins").texts(),
+		SafeBinTrustedDirs:  exec.get("safeBinTrustedDirs").texts(),
+		SafeBinProfiles:     profiles,
+		StrictInlineEval:    exec.get("strictInlineEval").flag(),
+		CommandHighlighting: exec.get("commandHighlighting").flag(),
+		UnboundCode:         exec.get("unboundCode").text(),
+		ApprovalTimeout:     exec.get("approvalTimeoutSeconds").duration(time.Second),
+		GrantExpiry:         exec.get("grantExpiryDays").duration(24 * time.Hour),
+
 		PatchEnabled:       exec.get("applyPatch", "enabled").flag(),
 		PatchWorkspaceOnly: exec.get("applyPatch", "workspaceOnly").flag(),
 		PatchModels:        exec.get("applyPatch", "allowModels").texts(),

@@ -29,9 +29,10 @@ const agentKeys = `params model utilityModel decisionModel models modelPolicy cw
 func agentsRule() *rule {
 	workspace := field{"workspace", hostPath(), "", "The directory that the agent works on."}
 	sandbox := field{"sandbox", sandboxRule(), "", "Where and how tools are confined."}
-	defaults := object(workspace, sandbox).beside(shared, agentKeys+`modelSelectionScope imageModel mediaModels voiceModel
+	elevated := field{"elevatedDefault", oneOf("off", "on", "ask", "full"), `"off"`, "Whether commands leave the sandbox unless they say otherwise, for a sender that tools.elevated.allowFrom lists."}
+	defaults := object(workspace, sandbox, elevated).beside(shared, agentKeys+`modelSelectionScope imageModel mediaModels voiceModel
 		pdfModel pdfMaxMb pdfMaxPages silentReply repoRoot skipBootstrap skipOptionalBootstrapFiles userTimezone
-		startupContext contextPruning compaction elevatedDefault blockStreamingDefault blockStreamingBreak timeoutSeconds
+		startupContext contextPruning compaction blockStreamingDefault blockStreamingBreak timeoutSeconds
 		mediaMaxMb imageMaxDimensionPx imageQuality typingIntervalSeconds systemAgent authInheritance sessionStore
 		maxConcurrent blockStreamingChunk blockStreamingCoalesce`)
 

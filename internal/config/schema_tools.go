@@ -51,6 +51,8 @@ func execRule() *rule {
 		field{"safeBinProfiles", mapOf(text(), safeBin), "", "The arguments that each safe bin may take."},
 		field{"strictInlineEval", boolean(), `false`, "Always ask about code given to an interpreter on its command line."},
 		field{"commandHighlighting", boolean(), "", "Mark the parts of a command in approval prompts."},
+		field{"unboundCode", oneOf("ask", "deny"), `"ask"`, "What becomes of a request to run code that cannot be tied to files, such as npm test."},
+		field{"approvalTimeoutSeconds", integer(1), `1800`, "How long a request waits for a person's answer."},
 		field{"grantExpiryDays", between(1, 3650), "", "How long a standing approval lasts."},
 		field{"reviewer", object(
 			field{"model", model, "", "The model that reviews."},

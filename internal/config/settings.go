@@ -105,6 +105,8 @@ type Tools struct {
 	Exec          Exec
 	// WorkspaceOnly is tools.fs.workspaceOnly.
 	WorkspaceOnly Setting[bool]
+	// ElevatedDefault is agents.defaults.elevatedDefault: off, on, ask or full.
+	ElevatedDefault Setting[string]
 }
 
 // ToolRules is what one level says about which tools may be called.
@@ -132,6 +134,13 @@ type ToolLists struct {
 	Allow, AlsoAllow, Deny Setting[[]string]
 }
 
+// SafeBinProfile says which arguments a safe bin may take.
+type SafeBinProfile struct {
+	MinPositional           int
+	MaxPositional           *int // nil if unset
+	ValueFlags, DeniedFlags []string
+}
+
 // Exec is tools.exec under the agent's overrides.
 type Exec struct {
 	Host        Setting[string]        // auto, sandbox, gateway or node
@@ -142,6 +151,16 @@ type Exec struct {
 	Yield       Setting[time.Duration] // backgroundMs
 	Retention   Setting[time.Duration] // cleanupMs
 	PathPrepend Setting[[]string]
+
+	// SafeBins is unset for the default list; one that is set may be empty.
+	SafeBins            Setting[[]string]
+	SafeBinTrustedDirs  Setting[[]string]
+	SafeBinProfiles     map[string]Setting[SafeBinProfile]
+	StrictInlineEval    Setting[bool]
+	CommandHighlighting Setting[bool]
+	UnboundCode         Setting[string] // ask or deny
+	ApprovalTimeout     Setting[time.Duration]
+	GrantExpiry         Setting[time.Duration] // grantExpiryDays; 0 is never
 
 	PatchEnabled       Setting[bool]
 	PatchWorkspaceOnly Setting[bool]

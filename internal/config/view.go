@@ -125,8 +125,8 @@ func (v view) duration(unit time.Duration) Setting[time.Duration] {
 func asText(n *json5.Node) string { return n.Text }
 
 func asTexts(n *json5.Node) []string {
-	texts := make([]string, len(n.Members))
-	for i, m := range n.Members {
+	texts := make([]string, len(n.Entries()))
+	for i, m := range n.Entries() {
 		texts[i] = m.Value.Text
 	}
 	return texts
