@@ -41,6 +41,7 @@ func Main(args []string) int {
 	root.SetFlagErrorFunc(usageError)
 	run := a.runCommand()
 	root.AddCommand(run, a.toolCommand(), a.mcpCommand(), a.sandboxCommand(), a.gatewayCommand(), a.configCommand(), a.versionCommand())
+	root.AddCommand(a.approvalsCommand())
 	root.SetArgs(args)
 
 	command, err := root.ExecuteContextC(context.Background())

@@ -4,6 +4,9 @@
 // Load merges the files (include.go), checks them against the schema (schema.go,
 // validate.go) and lists the agents (roster.go). Config.Agent then lays an agent's
 // overrides on the defaults (resolve.go). Get, Set and Unset edit the files.
+//
+// The same rules and checker serve exec-approvals.json (approvals*.go), and Update
+// changes both as one.
 package config
 
 import (
@@ -72,7 +75,7 @@ func (l *loader) config() (*Config, error) {
 
 // check builds the Config from whatever is valid, and adds the rest to l.problems.
 func (l *loader) check() *Config {
-	checker := checker{findings: &l.findings, vars: l.vars, dir: l.dir, unusable: map[*json5.Node]problem{}}
+	checker := checker{findings: &l.findings, top: schema(), vars: l.vars, dir: l.dir, unusable: map[*json5.Node]problem{}}
 	c := &Config{file: l.file, files: l.files, absent: l.absent, written: l.root, unusable: checker.unusable}
 	l.vars.inline = inlineVars(l.root)
 	c.root = checker.value(schema(), l.root, nil)

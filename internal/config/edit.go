@@ -31,7 +31,7 @@ func Set(ctx context.Context, stateDir string, env Env, key, value string) (file
 	if err != nil {
 		return "", err
 	}
-	return edit{stateDir, env, path, node}.save(ctx)
+	return edit{path, node}.save(ctx, stateDir, env)
 }
 
 // Unset removes key, under the rules of Set. A key that is not set is an error.
@@ -40,7 +40,7 @@ func Unset(ctx context.Context, stateDir string, env Env, key string) (file stri
 	if err != nil {
 		return "", err
 	}
-	return edit{stateDir, env, path, nil}.save(ctx)
+	return edit{path, nil}.save(ctx, stateDir, env)
 }
 
 func parseValue(path json5.Path, value string) (*json5.Node, error) {
@@ -56,79 +56,104 @@ func parseValue(path json5.Path, value string) (*json5.Node, error) {
 	if err == nil && !doc.Blank() && (punctuated || takes(doc.Root.Kind) || !takes(json5.String)) {
 		return doc.Root, nil
 	}
-	return &json5.Node{Kind: json5.String, Text: value}, nil
+	return json5.NewString(value), nil
 }
 
 // edit is a change to one key.
 type edit struct {
-	stateDir string
-	env      Env
-	key      json5.Path
-	value    *json5.Node // nil to remove the key
+	key   json5.Path
+	value *json5.Node // nil to remove the key
 }
 
-func (e edit) save(ctx context.Context) (string, error) {
+func (e edit) save(ctx context.Context, stateDir string, env Env) (string, error) {
 	// A first try without the lock lets a refusal leave no trace at all.
-	if _, err := e.plan(); err != nil {
+	if _, _, err := e.plan(stateDir, env); err != nil {
 		return "", err
 	}
-	if err := os.MkdirAll(e.stateDir, 0o700); err != nil {
-		return "", cannotWrite(e.stateDir, err)
-	}
-	unlock, err := statefile.Lock(ctx, filepath.Join(e.stateDir, lockFile))
+	unlock, err := lock(ctx, stateDir, lockFile)
 	if err != nil {
-		return "", cannotWrite(e.stateDir, err)
+		return "", err
 	}
 	defer unlock()
-	draft, err := e.plan()
+	file, data, err := e.plan(stateDir, env)
 	if err != nil {
 		return "", err
 	}
-	if err := statefile.Write(draft.path, draft.data); err != nil {
-		return "", cannotWrite(draft.path, err)
+	if err := statefile.Write(file, data); err != nil {
+		return "", cannotWrite(file, err)
 	}
-	return draft.path, nil
+	return file, nil
+}
+
+func lock(ctx context.Context, dir, name string) (unlock func(), err error) {
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		unlock, err = statefile.Lock(ctx, filepath.Join(dir, name))
+	}
+	if err != nil {
+		return nil, cannotWrite(dir, err)
+	}
+	return unlock, nil
 }
 
 func cannotWrite(path string, err error) error {
 	return fault.Input.Errorf("cannot write to %s: %w", path, err).WithFix("check that you may write there, and that the disk has room")
 }
 
-// plan makes the edit in memory, and loads the result to see what it really does.
-func (e edit) plan() (*draft, error) {
-	before, err := loadDir(e.stateDir, e.env, nil)
+func (e edit) plan(stateDir string, env Env) (file string, data []byte, err error) {
+	l, err := loadDir(stateDir, env, nil)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
-	draft, err := e.draft(before)
-	if err != nil {
-		return nil, err
+	planned, err := l.plan([]edit{e})
+	for file, data = range planned { // there is one
 	}
-	if err := before.mayWrite(draft.path); err != nil {
-		return nil, err
-	}
-	after, err := loadDir(e.stateDir, e.env, draft)
-	if err != nil {
-		return nil, err
-	}
-	before.check()
-	after.check()
-	if added := e.added(before.problems, after.problems); len(added) > 0 {
-		return nil, refusal(added)
-	}
-	if !e.took(after.root) {
-		return nil, fault.Input.Errorf("%s is merged from more than one file by %s, so no one edit can change it", e.key, includeKey).
-			WithFix("edit it by hand, starting with %s", draft.path)
-	}
-	return draft, nil
+	return file, data, err
 }
 
-// draft edits the file that supplies the key, or the nearest value around it.
-func (e edit) draft(l *loader) (*draft, error) {
+// plan makes edits in memory, and loads the result to see what they really do.
+func (l *loader) plan(edits []edit) (drafts, error) {
+	trees := map[string]*json5.Node{}
+	for _, e := range edits {
+		if err := e.apply(l, trees); err != nil {
+			return nil, err
+		}
+	}
+	planned := drafts{}
+	for file, tree := range trees {
+		err := l.mayWrite(file)
+		if err == nil {
+			planned[file], err = l.docs[file].Rewrite(tree)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	after, err := loadDir(l.dir, l.vars.env, planned)
+	if err != nil {
+		return nil, err
+	}
+	before := *l
+	before.check()
+	after.check()
+	if added := addedProblems(edits, before.problems, after.problems); len(added) > 0 {
+		return nil, refusal(added)
+	}
+	for _, e := range edits {
+		if !e.took(after.root) {
+			found, _ := l.root.Nearest(e.key)
+			return nil, fault.Input.Errorf("%s is merged from more than one file by %s, so no one edit can change it", e.key, includeKey).
+				WithFix("edit it by hand, starting with %s", found.Pos.File)
+		}
+	}
+	return planned, nil
+}
+
+// apply edits the tree of the file that supplies the key, or the nearest value around it.
+func (e edit) apply(l *loader, trees map[string]*json5.Node) error {
 	found, missing := l.root.Nearest(e.key)
 	if len(missing) > 0 {
 		if err := e.checkMissing(l, found, missing); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	pos := found.Pos
@@ -142,17 +167,19 @@ func (e edit) draft(l *loader) (*draft, error) {
 		missing = json5.Path{json5.Index(len(doc.Root.At(doc.PathTo(pos)).Members))}.With(missing[1:]...)
 	}
 	doc := l.docs[pos.File]
-	var data []byte
+	if trees[pos.File] == nil {
+		trees[pos.File] = doc.Root.Clone()
+	}
 	var err error
 	if e.value == nil {
-		data, err = doc.Remove(doc.PathTo(pos))
+		err = trees[pos.File].Remove(doc.PathTo(pos))
 	} else {
-		data, err = doc.Set(doc.PathTo(pos).With(missing...), e.value)
+		err = trees[pos.File].Set(doc.PathTo(pos).With(missing...), e.value)
 	}
 	if err != nil {
-		return nil, fault.Input.Errorf("cannot change %s: %w", e.key, err).WithFix("correct the key, or set that value as a whole")
+		return fault.Input.Errorf("cannot change %s: %w", e.key, err).WithFix("correct the key, or set that value as a whole")
 	}
-	return &draft{pos.File, data}, nil
+	return nil
 }
 
 // checkMissing judges an edit to a key that stops existing after found.
@@ -189,8 +216,8 @@ func (l *loader) mayWrite(file string) error {
 	return nil
 }
 
-// added returns the problems in the value written, and those that are new.
-func (e edit) added(before, after []problem) []problem {
+// addedProblems returns the problems in the values written, and those that are new.
+func addedProblems(edits []edit, before, after []problem) []problem {
 	// Removing an element renumbers the rest, so indexes are not compared.
 	identity := func(p problem) string {
 		return slices.DeleteFunc(slices.Clone(p.key), func(s json5.Step) bool { return !s.IsKey() }).String() + "\n" + p.what
@@ -201,10 +228,11 @@ func (e edit) added(before, after []problem) []problem {
 	}
 	var added []problem
 	for _, p := range after {
-		if e.key[len(e.key)-1].Key == includeKey && !p.key.HasPrefix(e.key) {
+		if e := edits[0]; e.key[len(e.key)-1].Key == includeKey && !p.key.HasPrefix(e.key) {
 			continue // it was there already, in the file that can now be read
 		}
-		if old[identity(p)]--; old[identity(p)] < 0 || e.value != nil && p.key.HasPrefix(e.key) {
+		written := func(e edit) bool { return e.value != nil && p.key.HasPrefix(e.key) }
+		if old[identity(p)]--; old[identity(p)] < 0 || slices.ContainsFunc(edits, written) {
 			added = append(added, p)
 		}
 	}

@@ -89,7 +89,7 @@ func checkKey(path json5.Path) error {
 		if len(rest) > 1 {
 			value.Members = []json5.Member{{Key: rest[1].Key}}
 		}
-		(&checker{findings: &found}).unknownKey(f.alternatives()[i], json5.Member{Key: rest[0].Key, Value: value}, known.With(rest[0]))
+		(&checker{findings: &found, top: schema()}).unknownKey(f.alternatives()[i], json5.Member{Key: rest[0].Key, Value: value}, known.With(rest[0]))
 	} else {
 		fix := "correct the key"
 		if f.takes(json5.Array) {

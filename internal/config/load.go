@@ -14,7 +14,7 @@ type loader struct {
 	findings
 	dir, file string
 	vars      *variables
-	draft     *draft
+	drafts    drafts
 
 	root   *json5.Node
 	files  []*snapshot
@@ -24,33 +24,30 @@ type loader struct {
 	budget int            // the bytes that includes may still add
 }
 
-// draft is an edit not yet saved, which is read in place of its file.
-type draft struct {
-	path string
-	data []byte
-}
+// drafts are edits not yet saved, by path. Each is read in place of its file.
+type drafts map[string][]byte
 
-func newLoader(dir string, env Env, draft *draft) (*loader, error) {
+func newLoader(dir string, env Env, drafts drafts) (*loader, error) {
 	dir, err := absDir(dir)
 	if err != nil {
 		return nil, err
 	}
 	return &loader{
-		dir: dir, vars: newVariables(env, nil), draft: draft,
+		dir: dir, vars: newVariables(env, nil), drafts: drafts,
 		docs: map[string]*json5.Document{}, uses: map[string]int{}, budget: json5.MaxSize,
 	}, nil
 }
 
 // loadDir fails only if the main file cannot be read or parsed. What is wrong
 // beyond that is in the loader's problems, so that an edit can mend it.
-func loadDir(stateDir string, env Env, draft *draft) (*loader, error) {
-	l, err := newLoader(stateDir, env, draft)
+func loadDir(stateDir string, env Env, drafts drafts) (*loader, error) {
+	l, err := newLoader(stateDir, env, drafts)
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range []string{creelFile, openClawFile} {
 		path := filepath.Join(l.dir, name)
-		if !exists(path) && (draft == nil || draft.path != path) {
+		if !exists(path) && drafts[path] == nil {
 			l.absent = append(l.absent, path)
 			continue
 		}
@@ -65,8 +62,8 @@ func loadDir(stateDir string, env Env, draft *draft) (*loader, error) {
 }
 
 func (l *loader) read(path string, limit int64) ([]byte, error) {
-	if l.draft != nil && l.draft.path == path {
-		return l.draft.data, nil
+	if data, drafted := l.drafts[path]; drafted {
+		return data, nil
 	}
 	for _, file := range l.files {
 		if file.path == path {

@@ -40,8 +40,10 @@ func (f *findings) warn(pos json5.Pos, key json5.Path, what, fix string) {
 	f.warnings = append(f.warnings, problem{pos, key, what, fix})
 }
 
-// report makes one error of problems; the numbers pair each with its fix.
-func report(problems []problem) *fault.Error {
+func report(problems []problem) *fault.Error { return reportOn("the config", problems) }
+
+// reportOn makes one error of problems; the numbers pair each with its fix.
+func reportOn(subject string, problems []problem) *fault.Error {
 	if len(problems) == 1 {
 		return fault.Input.Errorf("%s", problems[0]).WithFix("%s", problems[0].fix)
 	}
@@ -53,5 +55,5 @@ func report(problems []problem) *fault.Error {
 	if more := len(problems) - maxReported; more > 0 {
 		fmt.Fprintf(&causes, "\n  and %d more", more)
 	}
-	return fault.Input.Errorf("the config has %d problems:%s", len(problems), &causes).WithFix("mend each:%s", &fixes)
+	return fault.Input.Errorf("%s has %d problems:%s", subject, len(problems), &causes).WithFix("mend each:%s", &fixes)
 }

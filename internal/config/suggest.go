@@ -18,7 +18,7 @@ func (c *checker) unknownKey(r *rule, m json5.Member, key json5.Path) {
 	first, _, dotted := strings.Cut(m.Key, ".")
 	var home json5.Path
 	if r.openness != named && spelling.Squash(best) != spelling.Squash(m.Key) {
-		home = homeOf(m.Value, key)
+		home = homeOf(c.top, m.Value, key)
 	}
 	if home == nil && !near && r.openness == closed {
 		home = homeInMap(r, m.Value, key)
@@ -51,7 +51,7 @@ func orTop(path json5.Path) string {
 // homeOf returns the place where a value written at key would be valid under the
 // same name, or nil. It prefers a place that the value fits, then one whose path
 // ends most like key, then the closest.
-func homeOf(value *json5.Node, key json5.Path) json5.Path {
+func homeOf(top *rule, value *json5.Node, key json5.Path) json5.Path {
 	var home json5.Path
 	var best []int
 	var search func(r *rule, at json5.Path)
@@ -69,7 +69,7 @@ func homeOf(value *json5.Node, key json5.Path) json5.Path {
 		}
 	}
 	for depth := range slices.Backward(key) {
-		enclosing, _ := schema().nearest(key[:depth])
+		enclosing, _ := top.nearest(key[:depth])
 		search(enclosing.rule, key[:depth])
 	}
 	return home

@@ -19,6 +19,8 @@ const sourceKey = "source"
 // checker holds a tree against the schema, and copies out Creel's part of it.
 type checker struct {
 	*findings
+	top *rule
+	// vars is nil for a file that has neither ${NAME} nor $include.
 	vars     *variables
 	dir      string
 	unusable map[*json5.Node]problem
@@ -100,7 +102,7 @@ func (c *checker) choose(r *rule, n *json5.Node, at json5.Path) *rule {
 			continue
 		}
 		tag, tagged := option.field(json5.Key(sourceKey))
-		if !tagged || tag.name == "" {
+		if !tagged || tag.name == "" || tag.enum == nil {
 			return option
 		}
 		if source := n.Get(sourceKey); source != nil && source.Text == tag.enum[0] {
@@ -109,7 +111,7 @@ func (c *checker) choose(r *rule, n *json5.Node, at json5.Path) *rule {
 		sources = append(sources, tag.enum[0])
 	}
 	switch source := n.Get(sourceKey); {
-	case n.Get(includeKey) != nil: // it failed, and that is reported
+	case c.failedInclude(n):
 	case sources == nil:
 		c.fail(n.Pos, at, fmt.Sprintf("must be %s, not %s", r.wants(), n.Kind), fixKind(r, n, holdsSecret(at)))
 	case source == nil:
@@ -119,6 +121,9 @@ func (c *checker) choose(r *rule, n *json5.Node, at json5.Path) *rule {
 	}
 	return nil
 }
+
+// failedInclude reports whether n lacks what an $include was to give, which is reported.
+func (c *checker) failedInclude(n *json5.Node) bool { return c.vars != nil && n.Get(includeKey) != nil }
 
 func (r *rule) wants() string {
 	var kinds []string
@@ -166,7 +171,9 @@ func checkNumber(r *rule, value float64) *flaw {
 func (c *checker) text(r *rule, n *json5.Node, at json5.Path) *json5.Node {
 	out := *n
 	var unset []string
-	out.Text, unset = c.vars.substitute(n.Text)
+	if c.vars != nil {
+		out.Text, unset = c.vars.substitute(n.Text)
+	}
 	for _, name := range unset {
 		c.warn(n.Pos, at, "${"+name+"} is not set, so it stays as written", "set it, or write $${"+name+"} if that text is meant")
 	}
@@ -220,7 +227,7 @@ func (c *checker) members(r *rule, n *json5.Node, at json5.Path) *json5.Node {
 	out := *n
 	out.Members = make([]json5.Member, 0, len(n.Members))
 	for i, m := range n.Members {
-		if m.Key == includeKey {
+		if m.Key == includeKey && c.vars != nil {
 			continue // it failed, and that is reported
 		}
 		key := at.With(n.Step(i))
@@ -241,7 +248,7 @@ func (c *checker) members(r *rule, n *json5.Node, at json5.Path) *json5.Node {
 		}
 	}
 	for _, name := range r.required {
-		if n.Get(name) == nil && n.Get(includeKey) == nil {
+		if n.Get(name) == nil && !c.failedInclude(n) {
 			c.fail(n.Pos, at, "has no "+name, "add "+name)
 		}
 	}

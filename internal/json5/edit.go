@@ -1,8 +1,7 @@
 package json5
 
 import (
-	"errors"
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -13,135 +12,198 @@ type splice struct {
 	text       string
 }
 
-// Set returns the file with value at path, in the style of the text around it.
-// It adds the objects and arrays that are missing on the way; an index just past
-// the end of an array appends. The document itself is unchanged.
-func (d *Document) Set(path Path, value *Node) ([]byte, error) {
-	n, missing := d.Root.Nearest(path)
-	if len(missing) == 0 {
-		return d.apply(d.replace(path, n, value))
-	}
-	path = path[:len(path)-len(missing)]
-	step := missing[0]
-	switch {
-	case n.Kind != step.into():
-		return nil, fmt.Errorf("the value at %s is %s, not %s", n.Pos, n.Kind, step.into())
-	case step.Index > len(n.Members):
-		return nil, fmt.Errorf("the next free index of the list at %s is %d", n.Pos, len(n.Members))
-	}
-	for _, outer := range slices.Backward(missing[1:]) {
-		if outer.Index > 0 {
-			return nil, errors.New("a new list starts at index 0")
-		}
-		value = wrap(outer, value)
-	}
-	switch {
-	case len(n.Members) > 0:
-		return d.apply(d.addLast(path, n, step, value)...)
-	case d.Blank() || strings.TrimFunc(d.text[n.Pos.offset+1:n.end-1], isBlank) == "":
-		return d.apply(d.replace(path, n, wrap(step, value)))
-	}
-	return d.apply(d.addAfterComments(path, n, step, value))
+// rewriter collects what turns a document's text into that of a changed tree.
+type rewriter struct {
+	*Document
+	lineStarts []int
+	splices    []splice
 }
 
-func wrap(step Step, value *Node) *Node {
-	return &Node{Kind: step.into(), Members: []Member{{Key: step.Key, Value: value}}}
+// Rewrite returns the file as root has it, where root is a Clone of d.Root with any
+// number of changes. Only the bytes that must change do: new members go last, in the
+// style of the text around them, and the comments in a removed member stay where it
+// was. The document itself is unchanged.
+func (d *Document) Rewrite(root *Node) ([]byte, error) {
+	w := &rewriter{Document: d, lineStarts: lineStarts(d.text)}
+	w.value(d.Root, root, w.rootHabits())
+	slices.SortStableFunc(w.splices, func(a, b splice) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	out.Grow(len(d.text))
+	at := 0
+	for _, s := range w.splices { // neighbours may both claim the blanks between them
+		out.WriteString(d.text[at:max(at, s.start)])
+		out.WriteString(s.text)
+		at = max(at, s.end)
+	}
+	out.WriteString(d.text[at:])
+	return d.encode(out.String())
 }
 
-func (d *Document) replace(path Path, old, value *Node) splice {
-	s, start := d.styleAt(path), old.Pos.offset
+func (w *rewriter) put(start, end int, text string) {
+	w.splices = append(w.splices, splice{start, end, text})
+}
+
+func (w *rewriter) value(old, now *Node, outer habits) {
+	switch {
+	case now.Pos != old.Pos || now.Kind != old.Kind || now.Text != old.Text:
+		w.replace(old, now, w.within(old, outer))
+	case len(old.Members)+len(now.Members) > 0:
+		w.members(old, now, w.within(old, outer))
+	}
+}
+
+func (w *rewriter) replace(old, now *Node, h habits) {
+	s, start := h.forNewText(), old.Pos.offset
 	if old.Kind == String {
-		s.singleQuotes = d.text[start] == '\''
+		s.singleQuotes = w.text[start] == '\''
 	}
-	text := s.value(value, d.indentAt(start))
-	if d.Blank() {
-		if d.lineStart(start) != start {
+	text := s.value(now, w.indentAt(start))
+	if w.Blank() {
+		if w.lineStart(start) != start {
 			text = s.newline + text
 		}
 		text += s.newline
 	}
-	return splice{start, old.end, text}
+	w.put(start, old.end, text)
 }
 
-// addLast adds a member after the last one of n.
-func (d *Document) addLast(path Path, n *Node, step Step, value *Node) []splice {
-	s, last := d.styleAt(path), n.Members[len(n.Members)-1]
-	indent := d.indentAt(last.Pos.offset)
-	text := s.member(step, value, indent)
-
-	at := last.Value.end
-	var edits []splice
-	if last.comma == 0 {
-		edits = append(edits, splice{at, at, ","})
-	} else {
-		at, text = last.comma+1, text+","
+func (w *rewriter) members(old, now *Node, h habits) {
+	stays := len(old.Members) > 0 && len(now.Members) > 0 && now.Members[0].Pos.offset > 0
+	if !stays && len(w.comments(old)) == 0 {
+		w.replace(old, now, h)
+		return
 	}
-	if s.newline == "" {
-		return append(edits, splice{at, at, s.space() + text})
+	if len(old.Members) == 0 {
+		w.addAfterComments(old, now, h.forNewText())
+		return
 	}
-	// Comments after the last member are about it, so they stay beside it.
-	if closer := n.end - 1; d.startsLine(closer) {
-		at += len(strings.TrimRight(d.text[at:d.lineStart(closer)], "\r\n"))
+	var lastKept *Member
+	rest := now.Members
+	for i, m := range old.Members {
+		if len(rest) == 0 || rest[0].Pos != m.Pos {
+			w.remove(m, lastKept != nil, h)
+			continue
+		}
+		if rest[0].Key != m.Key {
+			w.put(m.Pos.offset, w.keyEnd(m), h.key(rest[0].Key))
+		}
+		w.value(m.Value, rest[0].Value, h)
+		lastKept, rest = &old.Members[i], rest[1:]
 	}
-	return append(edits, splice{at, at, s.newline + indent + text})
+	last := &old.Members[len(old.Members)-1]
+	switch {
+	case lastKept == nil:
+	case len(rest) > 0 && lastKept.comma == 0:
+		w.put(last.Value.end, last.Value.end, ",")
+	case len(rest) == 0 && lastKept != last && last.comma == 0: // it may have to stay plain JSON
+		w.put(lastKept.comma, lastKept.comma+1, "")
+	}
+	if len(rest) > 0 {
+		w.addLast(old, &Node{Kind: old.Kind, Members: rest}, lastKept, h.forNewText())
+	}
 }
 
-// addAfterComments adds the first member of an n that holds only comments.
-func (d *Document) addAfterComments(path Path, n *Node, step Step, value *Node) splice {
-	s, closer := d.styleAt(path), n.end-1
-	if s.newline == "" || !d.startsLine(closer) {
+// addLast writes the members of added after the last one of n.
+func (w *rewriter) addLast(n, added *Node, lastKept *Member, s style) {
+	last, closer := &n.Members[len(n.Members)-1], n.end-1
+	indent := w.indentAt(last.Pos.offset)
+	gap := s.space()
+	if s.newline != "" {
+		gap = s.newline + indent
+	}
+	text, at := strings.Join(s.members(added, indent), ","+gap), last.Value.end
+	if last.comma != 0 {
+		text, at = text+",", last.comma+1
+	}
+	switch {
+	case s.newline != "" && w.startsLine(closer):
+		// Comments after the last member are about it, so they stay beside it.
+		at, text = w.lineStart(closer), indent+text+s.newline
+	case lastKept == last || lastKept != nil && s.newline == "":
+		text = gap + text
+	}
+	w.put(at, at, text)
+}
+
+// addAfterComments adds the first members of an n that holds only comments.
+func (w *rewriter) addAfterComments(n, added *Node, s style) {
+	closer := n.end - 1
+	if s.newline == "" || !w.startsLine(closer) {
 		s.newline = ""
-		return splice{closer, closer, s.member(step, value, "")}
+		w.put(closer, closer, strings.Join(s.members(added, ""), ","+s.space()))
+		return
 	}
-	indent := d.indentAt(closer) + s.unit
-	text := indent + s.member(step, value, indent)
+	indent := w.indentAt(closer) + s.unit
+	text := indent + strings.Join(s.members(added, indent), ","+s.newline+indent)
 	if s.trailingComma {
 		text += ","
 	}
-	return splice{d.lineStart(closer), d.lineStart(closer), text + s.newline}
+	w.put(w.lineStart(closer), w.lineStart(closer), text+s.newline)
 }
 
-// Remove returns the file without the member or element at path. Comments
-// outside it stay. The document itself is unchanged.
-func (d *Document) Remove(path Path) ([]byte, error) {
-	if len(path) == 0 || d.Root.At(path) == nil {
-		return nil, fmt.Errorf("%s has no member %s", d.Root.Pos.File, path)
-	}
-	n := d.Root.At(path[:len(path)-1])
-	i := n.Find(path[len(path)-1])
-	m := n.Members[i]
-
+func (w *rewriter) remove(m Member, follows bool, h habits) {
 	start, end := m.Pos.offset, m.Value.end
-	var before, after []splice
 	switch {
-	case m.comma == d.skipSpaces(end):
+	case m.comma == w.skipSpaces(end):
 		end = m.comma + 1
 	case m.comma != 0:
-		after = []splice{{m.comma, m.comma + 1, ""}}
-	case i > 0: // a file with no trailing commas may have to stay plain JSON
-		comma := n.Members[i-1].comma
-		before = []splice{{comma, comma + 1, ""}}
+		w.put(m.comma, m.comma+1, "")
 	}
-	switch next := d.skipSpaces(end); {
-	case d.startsLine(start) && d.lineEndAt(next) > 0:
-		start, end = d.lineStart(start), next+d.lineEndAt(next)
-	case !d.startsLine(start) && (d.lineEndAt(next) > 0 || i > 0):
-		start = d.skipSpacesBack(start)
+	if comments := append(w.commentsIn(w.keyEnd(m), m.Value.Pos.offset), w.comments(m.Value)...); len(comments) > 0 {
+		gap := h.newline + w.indentAt(start)
+		if w.lineEndAt(w.skipSpaces(end)) == 0 {
+			comments = append(comments, "")
+		}
+		w.put(start, w.skipSpaces(end), strings.Join(comments, gap))
+		return
+	}
+	switch next := w.skipSpaces(end); {
+	case w.startsLine(start) && w.lineEndAt(next) > 0:
+		start, end = w.lineStart(start), next+w.lineEndAt(next)
+	case !w.startsLine(start) && (w.lineEndAt(next) > 0 || follows):
+		start = w.skipSpacesBack(start)
 	default:
 		end = next
 	}
-	return d.apply(slices.Concat(before, []splice{{start, end, ""}}, after)...)
+	w.put(start, end, "")
 }
 
-// apply makes edits, which are in order and do not overlap.
-func (d *Document) apply(edits ...splice) ([]byte, error) {
-	var out strings.Builder
-	at := 0
-	for _, edit := range edits {
-		out.WriteString(d.text[at:edit.start])
-		out.WriteString(edit.text)
-		at = edit.end
+// keyEnd returns where a member's key ends, or where an element starts.
+func (d *Document) keyEnd(m Member) int {
+	p := &parser{text: d.text, at: m.Pos.offset}
+	switch { // it was parsed once, so it cannot fail
+	case m.Pos == m.Value.Pos:
+	case isQuote(d.text[p.at]):
+		_, _ = p.quoted()
+	default:
+		_, _ = p.identifier()
 	}
-	out.WriteString(d.text[at:])
-	return d.encode(out.String())
+	return p.at
+}
+
+// comments returns those inside n, at any depth.
+func (d *Document) comments(n *Node) (found []string) {
+	if n.Kind < Array {
+		return nil
+	}
+	at := n.Pos.offset
+	for _, m := range n.Members {
+		found = append(found, d.commentsIn(at, m.Pos.offset)...)
+		found = append(found, d.commentsIn(d.keyEnd(m), m.Value.Pos.offset)...)
+		found, at = append(found, d.comments(m.Value)...), m.Value.end
+	}
+	return append(found, d.commentsIn(at, n.end)...)
+}
+
+// commentsIn returns those in a stretch that holds no key and no value.
+func (d *Document) commentsIn(start, end int) (found []string) {
+	for text := d.text[start:end]; strings.Contains(text, "/"); {
+		text = text[strings.Index(text, "/"):]
+		size := strings.IndexAny(text, lineEnds)
+		if text[1] == '*' {
+			size = strings.Index(text[2:], "*/") + len("/**/")
+		}
+		found, text = append(found, text[:size]), text[size:]
+	}
+	return found
 }

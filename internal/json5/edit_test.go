@@ -2,6 +2,7 @@ package json5_test
 
 import (
 	"encoding/json"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,9 +40,9 @@ func TestEditsLookHandWritten(t *testing.T) {
 		{"[1, 2, 3]", "[1]", remove, "[1, 3]"},
 	} {
 		path, _ := json5.ParsePath(c.key)
-		got, err := parse(t, c.before).Remove(path)
+		got, err := withValue(parse(t, c.before), path, nil)
 		if c.value != remove {
-			got, err = parse(t, c.before).Set(path, parse(t, c.value).Root)
+			got, err = withValue(parse(t, c.before), path, parse(t, c.value).Root)
 		}
 		if err != nil || string(got) != c.after {
 			t.Errorf("%q with %s = %q:\n got %q, %v\nwant %q", c.before, c.key, c.value, got, err, c.after)
@@ -49,18 +50,31 @@ func TestEditsLookHandWritten(t *testing.T) {
 	}
 }
 
+// withValue returns the file with value at path, or with nothing there if it is nil.
+func withValue(doc *json5.Document, path json5.Path, value *json5.Node) (data []byte, err error) {
+	root := doc.Root.Clone()
+	if value == nil {
+		err = root.Remove(path)
+	} else {
+		err = root.Set(path, value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return doc.Rewrite(root)
+}
+
 func TestSetRefusesAPathThatCannotExist(t *testing.T) {
 	doc := parse(t, "{a: 1, list: [0]}")
 	for _, key := range []string{"a.b", "a[0]", "list.b", "list[2]", "fresh[1]"} {
 		path, _ := json5.ParsePath(key)
-		if got, err := doc.Set(path, doc.Root); err == nil {
+		if got, err := withValue(doc, path, doc.Root); err == nil {
 			t.Errorf("%s gave %s", key, got)
 		}
 	}
 }
 
 func TestEditsChangeOnlyWhatWasAsked(t *testing.T) {
-	const comment = "note"
 	gap := rapid.SampledFrom([]string{"", "", " ", "\n", "\r\n\t", "\n\n  ", " /*note*/ ", " // note\n", "\n//note\r\n  "})
 	var value func(t *rapid.T, depth int) string
 	value = func(t *rapid.T, depth int) string {
@@ -91,15 +105,53 @@ func TestEditsChangeOnlyWhatWasAsked(t *testing.T) {
 				t.Fatalf("%q: PathTo gave %s for %s", text, got, path)
 			}
 			set, removed := checkSet(t, doc, path.With(newStep(n)...)), checkRemove(t, doc, path)
-			if strings.Count(set, comment) != strings.Count(text, comment) {
-				t.Fatalf("%q lost a comment in %q", text, set)
+			keepsComments(t, text, set)
+			if len(path) > 0 {
+				keepsComments(t, text, removed)
 			}
-			// Only a comment between a key and its value is part of the member.
-			if n.Kind < json5.Array && len(path) > 0 && !path[len(path)-1].IsKey() && strings.Count(removed, comment) != strings.Count(text, comment) {
-				t.Fatalf("%q lost a comment in %q", text, removed)
+		}
+		for round := range 10 {
+			keepsComments(t, text, checkManyEdits(t, doc, rand.New(rand.NewPCG(uint64(seed), uint64(round)))))
+		}
+	}
+}
+
+func keepsComments(t *testing.T, before, after string) {
+	t.Helper()
+	if strings.Count(before, "note") != strings.Count(after, "note") {
+		t.Fatalf("%q lost a comment in %q", before, after)
+	}
+}
+
+// checkManyEdits removes, renames, replaces and adds all over a document at once.
+func checkManyEdits(t *testing.T, doc *json5.Document, random *rand.Rand) string {
+	t.Helper()
+	var change func(n *json5.Node)
+	change = func(n *json5.Node) {
+		if n.Kind < json5.Array {
+			if random.IntN(3) == 0 {
+				*n = *parse(t, "{x: [1]}").Root
+			}
+			return
+		}
+		n.Delete(func(json5.Member) bool { return random.IntN(3) == 0 })
+		for i, m := range n.Members {
+			if change(m.Value); n.Kind == json5.Object && random.IntN(4) == 0 {
+				n.Members[i].Key += " renamed"
+			}
+		}
+		for i := range random.IntN(3) {
+			if n.Kind == json5.Array {
+				n.Append(json5.NewInteger(7))
+			} else {
+				n.Put("new"+strconv.Itoa(i), json5.NewString("7"))
 			}
 		}
 	}
+	root := doc.Root.Clone()
+	change(root)
+	got, err := doc.Rewrite(root)
+	return checkEdit(t, got, err, root)
 }
 
 func pathsIn(n *json5.Node, at json5.Path) []json5.Path {
@@ -140,7 +192,7 @@ func edited(n *json5.Node, path json5.Path, value *json5.Node) *json5.Node {
 func checkSet(t *testing.T, doc *json5.Document, path json5.Path) string {
 	t.Helper()
 	value := parse(t, `{x: ["'\"", {y: 1}]}`).Root
-	got, err := doc.Set(path, value)
+	got, err := withValue(doc, path, value)
 	return checkEdit(t, got, err, edited(doc.Root, path, value))
 }
 
@@ -149,7 +201,7 @@ func checkRemove(t *testing.T, doc *json5.Document, path json5.Path) string {
 	if len(path) == 0 {
 		return ""
 	}
-	got, err := doc.Remove(path)
+	got, err := withValue(doc, path, nil)
 	return checkEdit(t, got, err, edited(doc.Root, path, nil))
 }
 
@@ -168,6 +220,11 @@ func TestPlainJSONStaysPlain(t *testing.T) {
 			if !json.Valid([]byte(got)) {
 				t.Errorf("an edit at %s gave %s", path, got)
 			}
+		}
+	}
+	for seed := range uint64(300) {
+		if got := checkManyEdits(t, doc, rand.New(rand.NewPCG(seed, 0))); !json.Valid([]byte(got)) {
+			t.Errorf("many edits gave %s", got)
 		}
 	}
 }

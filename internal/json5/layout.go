@@ -1,39 +1,50 @@
 package json5
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// styleAt works out how a person would write something new at path: each habit
-// is taken from the nearest enclosing value that shows it.
-func (d *Document) styleAt(path Path) style {
+// habits are how a person would write something new at one place: each is taken
+// from the nearest enclosing value that shows it.
+type habits struct {
+	style
+	oneLine bool
+}
+
+func (h habits) forNewText() style {
+	if h.oneLine {
+		h.newline = ""
+	}
+	return h.style
+}
+
+func (d *Document) rootHabits() habits {
 	s := style{newline: "\n", unit: "  ", singleQuotes: d.firstQuote(d.Root) == '\''}
 	if i := strings.IndexAny(d.text, "\r\n"); i >= 0 {
-		if s.newline = d.text[i : i+1]; strings.HasPrefix(d.text[i:], "\r\n") {
-			s.newline = "\r\n"
+		s.newline = d.text[i : i+d.lineEndAt(i)]
+	}
+	return habits{style: s}
+}
+
+// within returns the habits inside n, given those around it.
+func (w *rewriter) within(n *Node, h habits) habits {
+	if len(n.Members) == 0 {
+		return h
+	}
+	first, last := n.Members[0], n.Members[len(n.Members)-1]
+	if n.Kind == Object {
+		w.learnFromKeys(&h.style, n)
+		h.padded = isBlank(rune(w.text[n.Pos.offset+1]))
+		h.tight = w.text[last.Value.Pos.offset-1] == ':'
+	}
+	if h.oneLine = !w.startsLine(last.Pos.offset); !h.oneLine {
+		h.trailingComma = last.comma != 0
+		if unit, ok := strings.CutPrefix(w.indentAt(first.Pos.offset), w.indentAt(n.Pos.offset)); ok && unit != "" {
+			h.unit = unit
 		}
 	}
-	oneLine := false
-	for depth := range len(path) + 1 {
-		n := d.Root.At(path[:depth])
-		if len(n.Entries()) == 0 {
-			break
-		}
-		first, last := n.Members[0], n.Members[len(n.Members)-1]
-		if n.Kind == Object {
-			d.learnFromKeys(&s, n)
-			s.padded = isBlank(rune(d.text[n.Pos.offset+1]))
-			s.tight = d.text[last.Value.Pos.offset-1] == ':'
-		}
-		if oneLine = !d.startsLine(last.Pos.offset); !oneLine {
-			s.trailingComma = last.comma != 0
-			if unit, ok := strings.CutPrefix(d.indentAt(first.Pos.offset), d.indentAt(n.Pos.offset)); ok && unit != "" {
-				s.unit = unit
-			}
-		}
-	}
-	if oneLine {
-		s.newline = ""
-	}
-	return s
+	return h
 }
 
 // learnFromKeys sees whether an object's keys are quoted where they need not be.
@@ -66,17 +77,32 @@ func (d *Document) firstQuote(n *Node) byte {
 
 func isQuote(c byte) bool { return c == '"' || c == '\'' }
 
-func (d *Document) lineStart(offset int) int {
-	return strings.LastIndexAny(d.text[:offset], "\r\n") + 1
+// lineStarts indexes the lines, since a search back from each of many edits would
+// be quadratic in a file of one line.
+func lineStarts(text string) []int {
+	starts := []int{0}
+	for i := range len(text) {
+		if text[i] == '\n' || text[i] == '\r' {
+			starts = append(starts, i+1)
+		}
+	}
+	return starts
+}
+
+func (w *rewriter) lineStart(offset int) int {
+	next, _ := slices.BinarySearch(w.lineStarts, offset+1)
+	return w.lineStarts[next-1]
 }
 
 // indentAt returns the indentation of the line that holds offset.
-func (d *Document) indentAt(offset int) string {
-	start := d.lineStart(offset)
-	return d.text[start:d.skipSpaces(start)]
+func (w *rewriter) indentAt(offset int) string {
+	start := w.lineStart(offset)
+	return w.text[start:w.skipSpaces(start)]
 }
 
-func (d *Document) startsLine(offset int) bool { return d.skipSpaces(d.lineStart(offset)) == offset }
+func (w *rewriter) startsLine(offset int) bool {
+	return w.skipSpacesBack(offset) == w.lineStart(offset)
+}
 
 func (d *Document) skipSpaces(offset int) int {
 	return len(d.text) - len(strings.TrimLeft(d.text[offset:], " \t"))

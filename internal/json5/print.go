@@ -43,10 +43,7 @@ func (s style) value(n *Node, indent string) string {
 	if len(n.Members) == 0 {
 		return opener + closer
 	}
-	parts := make([]string, len(n.Members))
-	for i, m := range n.Members {
-		parts[i] = s.member(n.Step(i), m.Value, indent+s.unit)
-	}
+	parts := s.members(n, indent+s.unit)
 	scalars := n.Kind == Array && !slices.ContainsFunc(n.Members, func(m Member) bool { return m.Value.Kind >= Array })
 	if s.newline == "" || scalars {
 		if s.padded && n.Kind == Object {
@@ -61,15 +58,21 @@ func (s style) value(n *Node, indent string) string {
 	return opener + line + strings.Join(parts, ","+line) + s.newline + indent + closer
 }
 
-func (s style) member(step Step, value *Node, indent string) string {
-	text := s.value(value, indent)
-	switch {
-	case !step.IsKey():
-		return text
-	case s.bareKeys && isIdentifier(step.Key):
-		return step.Key + ":" + s.space() + text
+func (s style) members(n *Node, indent string) []string {
+	parts := make([]string, len(n.Members))
+	for i, m := range n.Members {
+		if parts[i] = s.value(m.Value, indent); n.Kind == Object {
+			parts[i] = s.key(m.Key) + ":" + s.space() + parts[i]
+		}
 	}
-	return s.quote(step.Key) + ":" + s.space() + text
+	return parts
+}
+
+func (s style) key(name string) string {
+	if s.bareKeys && isIdentifier(name) {
+		return name
+	}
+	return s.quote(name)
 }
 
 func (s style) space() string {

@@ -18,13 +18,19 @@ const maxLinks = 40
 // the old contents or the new. A new file gets mode 0600; an existing one keeps
 // its mode. A symbolic link stays, and its target is written.
 func Write(path string, data []byte) error {
+	return write(path, data, renameio.WithExistingPermissions())
+}
+
+// WritePrivate is Write for a file that gets mode 0600 whatever it had.
+func WritePrivate(path string, data []byte) error { return write(path, data) }
+
+func write(path string, data []byte, options ...renameio.Option) error {
 	path, err := followLinks(path)
 	if err != nil {
 		return err
 	}
 	dir := filepath.Dir(path)
-	pending, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir),
-		renameio.WithStaticPermissions(0o600), renameio.WithExistingPermissions())
+	pending, err := renameio.NewPendingFile(path, append(options, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))...)
 	if err != nil {
 		return err
 	}
