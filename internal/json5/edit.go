@@ -115,12 +115,17 @@ func (w *rewriter) addLast(n, added *Node, lastKept *Member, s style) {
 	if last.comma != 0 {
 		text, at = text+",", last.comma+1
 	}
-	switch {
-	case s.newline != "" && w.startsLine(closer):
-		// Comments after the last member are about it, so they stay beside it.
+	switch ownLine := s.newline != "" && w.startsLine(closer); {
+	case lastKept == last:
+		if text = gap + text; ownLine { // comments after the last member are about it, so they stay beside it
+			at += len(strings.TrimRight(w.text[at:w.lineStart(closer)], "\r\n"))
+		}
+	case ownLine:
 		at, text = w.lineStart(closer), indent+text+s.newline
-	case lastKept == last || lastKept != nil && s.newline == "":
-		text = gap + text
+	case lastKept != nil && s.newline == "":
+		at, text = w.skipSpacesBack(closer), gap+text
+	default:
+		at = w.skipSpacesBack(closer)
 	}
 	w.put(at, at, text)
 }
