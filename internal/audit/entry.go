@@ -2,7 +2,10 @@
 // to policy. Each entry holds the hash of the one before it.
 package audit
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // The kinds of Entry.
 const (
@@ -10,6 +13,15 @@ const (
 	KindApproval = "approval" // a request was answered, withdrawn or expired
 	KindRun      = "run"      // a command on the host ended
 	KindPolicy   = "policy"   // the config or the approvals file was changed
+	KindLog      = "log"      // Append found the log damaged, and says so
+)
+
+// The Decision of a KindLog entry.
+const (
+	foundTorn     = "torn"     // lines that were begun and never finished come just before
+	foundStray    = "stray"    // lines that are not the chain's come just before
+	foundMoved    = "moved"    // the file did not end where the head record said
+	foundHeadless = "headless" // there was no head record
 )
 
 // Entry is one line of the log. Append sets Seq and Time.
@@ -23,6 +35,9 @@ type Entry struct {
 	Session string `json:"sessionKey,omitempty"`
 	Command string `json:"command,omitempty"`
 	Dir     string `json:"cwd,omitempty"`
+	// Programs are those that the command can start, as policy resolved them. They are never
+	// masked, so no command can hide one by making it look like a secret.
+	Programs []string `json:"programs,omitempty"`
 	// Decision is allow, ask or deny; of an approval, allow-once, allow-always, deny,
 	// expired or withdrawn.
 	Decision string `json:"decision,omitempty"`
@@ -35,4 +50,55 @@ type Entry struct {
 
 	File   string `json:"file,omitempty"`
 	Change string `json:"change,omitempty"`
+
+	// Cut describes each field that was too long to keep whole, by its JSON name. Append sets it.
+	Cut map[string]Digest `json:"cut,omitempty"`
+	// Skipped describes the lines that a KindLog entry passes over.
+	Skipped *Digest `json:"skipped,omitempty"`
+}
+
+// Digest stands for a text.
+type Digest struct {
+	Bytes  int64  `json:"bytes"`
+	SHA256 string `json:"sha256"`
+}
+
+// With these, an entry fits in maxLine even if JSON needs six bytes for each of its own.
+const (
+	maxCommand = 64 << 10
+	maxField   = 8 << 10
+)
+
+// cleaned returns the entry as it may be kept: without secrets, and bounded.
+func (e Entry) cleaned(secrets []string) Entry {
+	e.Cut = nil
+	for _, text := range []*string{&e.Command, &e.Dir, &e.Reason, &e.File, &e.Change} {
+		*text = Mask(*text, secrets...)
+	}
+	e.Command = e.bounded("command", e.Command, maxCommand)
+	for _, field := range []struct {
+		name string
+		text *string
+	}{
+		{"kind", &e.Kind}, {"id", &e.ID}, {"agentId", &e.Agent}, {"sessionKey", &e.Session}, {"cwd", &e.Dir},
+		{"decision", &e.Decision}, {"reason", &e.Reason}, {"by", &e.By}, {"file", &e.File}, {"change", &e.Change},
+	} {
+		*field.text = e.bounded(field.name, *field.text, maxField)
+	}
+	if all := strings.Join(e.Programs, "\n"); len(all) > maxField {
+		e.Programs = strings.Split(e.bounded("programs", all, maxField), "\n")
+	}
+	return e
+}
+
+// bounded keeps both ends of a long text, since padding would push what matters to the last.
+func (e *Entry) bounded(name, text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	if e.Cut == nil {
+		e.Cut = map[string]Digest{}
+	}
+	e.Cut[name] = Digest{int64(len(text)), hashOf([]byte(text))}
+	return strings.ToValidUTF8(text[:limit/2]+"[… cut …]"+text[len(text)-limit/2:], "\uFFFD")
 }
