@@ -46,6 +46,7 @@ func (c *Config) resolve(id string) (*Agent, error) {
 		Workspace:    workspace.text(),
 		SessionScope: top.get("session", "scope").text(),
 		Sandbox:      resolveSandbox(sandbox, shape),
+		Skills:       c.resolveSkills(own),
 		Tools: Tools{
 			Global:          resolveRules(top.get("tools")),
 			Agent:           resolveRules(own.get("tools")),

@@ -15,14 +15,15 @@ var schema = sync.OnceValue(func() *rule {
 			swarm message agentToAgent subagents sessions_spawn updatePlan experimental`), "", "Which tools may be called, and how."},
 		field{"session", sessionRule(), "", "How sessions are keyed."},
 		field{"secrets", secretsRule(), "", "Where SecretRefs are looked up."},
+		field{"skills", skillsRule(), "", "Where skills are found, and which are on."},
 		field{"plugins", pluginsRule(), "", "Settings of the OpenShell backend."},
 	).beside(shared, `$schema meta env wizard diagnostics logging update telemetry browser ui auth accessGroups acp
 		models nodeHost worktreeRoot worktreeAcceleration security bindings broadcast attachments messages tts commands
-		approvals cron transcripts hooks channels discovery talk gateway cloudWorkers desktop memory mcp skills surfaces proxy`)
+		approvals cron transcripts hooks channels discovery talk gateway cloudWorkers desktop memory mcp surfaces proxy`)
 })
 
 // agentKeys are OpenClaw's keys of both agents.defaults and one agent.
-const agentKeys = `params model utilityModel decisionModel models modelPolicy cwd skills contextInjection
+const agentKeys = `params model utilityModel decisionModel models modelPolicy cwd contextInjection
 	bootstrapMaxChars bootstrapTotalMaxChars experimental embeddedAgent thinkingDefault fastModeDefault verboseDefault
 	toolProgressDetail reasoningDefault subagents contextLimits humanDelay typingMode heartbeat `
 
@@ -30,7 +31,8 @@ func agentsRule() *rule {
 	workspace := field{"workspace", hostPath(), "", "The directory that the agent works on."}
 	sandbox := field{"sandbox", sandboxRule(), "", "Where and how tools are confined."}
 	elevated := field{"elevatedDefault", oneOf("off", "on", "ask", "full"), `"off"`, "Whether commands leave the sandbox unless they say otherwise, for a sender that tools.elevated.allowFrom lists."}
-	defaults := object(workspace, sandbox, elevated).beside(shared, agentKeys+`modelSelectionScope imageModel mediaModels voiceModel
+	skills := field{"skills", texts(), "", "The only skills that the agent has, by name."}
+	defaults := object(workspace, sandbox, elevated, skills).beside(shared, agentKeys+`modelSelectionScope imageModel mediaModels voiceModel
 		pdfModel pdfMaxMb pdfMaxPages silentReply repoRoot skipBootstrap skipOptionalBootstrapFiles userTimezone
 		startupContext contextPruning compaction blockStreamingDefault blockStreamingBreak timeoutSeconds
 		mediaMaxMb imageMaxDimensionPx imageQuality typingIntervalSeconds systemAgent authInheritance sessionStore
@@ -42,6 +44,7 @@ func agentsRule() *rule {
 		field{"default", boolean(), "", "Use this agent when a call names none."},
 		workspace,
 		sandbox,
+		skills,
 		field{"tools", toolsRule().beside(closed, "codeMode swarm github loopDetection message"), "", "This agent's tool rules."},
 	).beside(shared, agentKeys+"name description agentDir runtime memory tts skillsLimits identity groupChat")
 	listed := *agent

@@ -44,6 +44,7 @@ type Agent struct {
 	SessionScope Setting[string]
 	Sandbox      Sandbox
 	Tools        Tools
+	Skills       Skills
 }
 
 // Sandbox is agents.defaults.sandbox under the agent's overrides.
