@@ -24,6 +24,14 @@ const (
 	foundHeadless = "headless" // there was no head record
 )
 
+// Kinds lists the kinds of Entry.
+func Kinds() []string { return []string{KindDecision, KindApproval, KindRun, KindPolicy, KindLog} }
+
+// Decisions lists what an Entry's Decision can be.
+func Decisions() []string {
+	return []string{"allow", "ask", "deny", "allow-once", "allow-always", "expired", "withdrawn", foundTorn, foundStray, foundMoved, foundHeadless}
+}
+
 // Entry is one line of the log. Append sets Seq and Time.
 type Entry struct {
 	Seq  int64     `json:"seq"`

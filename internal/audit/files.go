@@ -13,6 +13,7 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
+	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/statefile"
 )
 
@@ -107,7 +108,7 @@ func takeSnapshot(dir string) (s snapshot, err error) {
 	if unlock, err := lock(dir); err == nil {
 		defer unlock()
 	} else if errors.Is(err, context.DeadlineExceeded) {
-		return s, err
+		return s, unreadable(err)
 	}
 	if file, _, err := openRegular(filepath.Join(dir, headName), os.O_RDONLY); err == nil {
 		s.head = readHead(file)
@@ -116,5 +117,12 @@ func takeSnapshot(dir string) (s snapshot, err error) {
 	if s.log, s.size, err = openRegular(Path(dir), os.O_RDONLY); errors.Is(err, fs.ErrNotExist) {
 		return s, nil
 	}
-	return s, err
+	return s, unreadable(err)
+}
+
+func unreadable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Input.Errorf("cannot read the audit log: %w", err).WithFix("see that it is a file that you can read, and that no creel process is stopped")
 }

@@ -102,7 +102,7 @@ func (m *masker) known(secret string) {
 			return
 		}
 		start := end + found
-		if end = start + len(secret); m.skip(start, func(r rune) bool { return inValue(r) }) >= end {
+		if end = start + len(secret); m.skip(start, inValue) >= end {
 			m.hide(start, end)
 		} else if word, inert := m.quoting().wordAt(start); inert && end <= word.end {
 			m.hide(start, end)
@@ -130,7 +130,7 @@ func (m *masker) words() {
 	for at := 0; at < len(m.text); {
 		end := m.skip(at, inName)
 		if end == at {
-			if strings.ContainsRune(";&|\n", m.byteAt(at)) && m.byteAt(at-1) != '\\' && isSpace(m.byteAt(at+1)|m.byteAt(at)&'\n') {
+			if m.endsCommand(at) {
 				program = ""
 			}
 			at++
@@ -151,6 +151,17 @@ func (m *masker) words() {
 		}
 		at, previous = end, word
 	}
+}
+
+// endsCommand guesses: an operator with no space after it is more often in a URL.
+func (m *masker) endsCommand(at int) bool {
+	switch m.byteAt(at) {
+	case '\n':
+		return m.byteAt(at-1) != '\\'
+	case ';', '&', '|':
+		return isSpace(m.byteAt(at + 1))
+	}
+	return false
 }
 
 // named hides the value after a secret's name, and returns where it ends.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/segmentio/encoding/json"
+
+	"github.com/creel/creel/internal/boundedjson"
 )
 
 const (
@@ -60,8 +62,7 @@ func appendLine(lines []byte, entry Entry, last *Link) ([]byte, error) {
 // decode returns nil for a line that is no entry.
 func decode(line []byte) *Record {
 	record := new(Record)
-	// An entry is nearly flat, and the decoder would follow any depth.
-	if !bytes.HasPrefix(line, []byte(`{`)) || json.Unmarshal(line, record) != nil || record.Version == 0 {
+	if boundedjson.Unmarshal(line, record) != nil || record.Version == 0 {
 		return nil
 	}
 	return record
@@ -76,7 +77,7 @@ func (r *Record) intact(line []byte) bool {
 // torn reports whether a line that is no entry is the start of the one after last. After a
 // power failure, zeros may stand for what did not reach the disk.
 func torn(line []byte, last Link) bool {
-	line = bytes.TrimRight(line, "\x00")
+	written := bytes.TrimRight(line, "\x00")
 	start := fmt.Appendf(nil, `{"v":%d,"seq":%d,`, formatVersion, last.Seq+1)
-	return bytes.HasPrefix(line, start) || bytes.HasPrefix(start, line)
+	return len(line) > 0 && (bytes.HasPrefix(written, start) || bytes.HasPrefix(start, written))
 }
