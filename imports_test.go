@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"guest", "policy", "guard", "backend", "approval", "companion"},
 	{"sandbox", "tool"},
 	{"."},
-	{"gateway", "mcp", "cli"},
+	{"admin", "gateway", "mcp", "cli"},
 	{"cmd", "bench"},
 }
 

@@ -42,7 +42,7 @@ func Main(args []string) int {
 	run := a.runCommand()
 	root.AddCommand(run, a.toolCommand(), a.mcpCommand(), a.sandboxCommand(), a.gatewayCommand(), a.configCommand(), a.versionCommand())
 	root.AddCommand(a.approvalsCommand())
-	root.AddCommand(a.auditCommand())
+	root.AddCommand(a.auditCommand(), a.execPolicyCommand(), a.doctorCommand(), a.importCommand())
 	root.SetArgs(args)
 
 	command, err := root.ExecuteContextC(context.Background())

@@ -1,44 +1,31 @@
 package cli
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/creel/creel"
+	"github.com/creel/creel/internal/admin"
 	"github.com/creel/creel/internal/config"
-	"github.com/creel/creel/internal/statedir"
 )
 
-// The config commands need no gateway, so they work when nothing else does.
 func (a *app) configCommand() *cobra.Command {
-	type action func(ctx context.Context, dir string, env config.Env, args []string) error
-	command := func(use, summary, example string, count int, run action) *cobra.Command {
-		return a.withJSON(&cobra.Command{
-			Use: use, Short: summary, Example: example, Args: exactArgs(count),
-			RunE: func(self *cobra.Command, args []string) error {
-				state, err := statedir.Open(a.stateDir)
-				if err != nil {
-					return err
-				}
-				return run(self.Context(), state.Config, creel.ThisProcess().Env, args)
-			},
-		})
+	command := func(use, summary, example string, count int, run func(*cobra.Command, admin.Admin, []string) error) *cobra.Command {
+		return a.administers(&cobra.Command{Use: use, Short: summary, Example: example, Args: exactArgs(count)}, run)
 	}
 	return group("config", "Read, change and check the config",
 		command("get KEY", "Print a setting", "  creel config get agents.defaults.sandbox.mode", 1, a.getConfig),
 		command("set KEY VALUE", "Change a setting, keeping the file's comments and layout",
 			"  creel config set agents.defaults.sandbox.scope session\n  creel config set tools.deny '[\"write\", \"edit\"]'\n  creel config set -- agents.defaults.sandbox.docker.pidsLimit -1", 2,
-			func(ctx context.Context, dir string, env config.Env, args []string) error {
-				file, err := config.Set(ctx, dir, env, args[0], args[1])
+			func(self *cobra.Command, files admin.Admin, args []string) error {
+				file, err := files.SetConfig(self.Context(), args[0], args[1])
 				return a.reportEdit("Set", args[0], file, err)
 			}),
 		command("unset KEY", "Take a setting out of the file", "  creel config unset tools.deny", 1,
-			func(ctx context.Context, dir string, env config.Env, args []string) error {
-				file, err := config.Unset(ctx, dir, env, args[0])
+			func(self *cobra.Command, files admin.Admin, args []string) error {
+				file, err := files.UnsetConfig(self.Context(), args[0])
 				return a.reportEdit("Removed", args[0], file, err)
 			}),
 		command("validate", "Check the config", "  creel config validate", 0, a.validateConfig),
@@ -48,8 +35,8 @@ func (a *app) configCommand() *cobra.Command {
 		}))
 }
 
-func (a *app) getConfig(_ context.Context, dir string, env config.Env, args []string) error {
-	value, err := config.Get(dir, env, args[0])
+func (a *app) getConfig(_ *cobra.Command, files admin.Admin, args []string) error {
+	value, err := config.Get(files.State.Config, files.Env, args[0])
 	if err != nil {
 		return err
 	}
@@ -72,8 +59,8 @@ func (a *app) reportEdit(verb, key, file string, err error) error {
 	return nil
 }
 
-func (a *app) validateConfig(_ context.Context, dir string, env config.Env, _ []string) error {
-	loaded, err := config.Load(dir, env)
+func (a *app) validateConfig(_ *cobra.Command, files admin.Admin, _ []string) error {
+	loaded, err := config.Load(files.State.Config, files.Env)
 	if err != nil {
 		return err
 	}

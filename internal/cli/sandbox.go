@@ -58,8 +58,10 @@ func printSandboxes(sandboxes []creel.Sandbox) {
 	printTable("", rows)
 }
 
-func since(moment time.Time) string {
-	switch elapsed := time.Since(moment); {
+func since(moment time.Time) string { return roughly(time.Since(moment)) }
+
+func roughly(elapsed time.Duration) string {
+	switch {
 	case elapsed < 2*time.Minute:
 		return fmt.Sprintf("%.0fs", max(0, elapsed.Seconds()))
 	case elapsed < 2*time.Hour:

@@ -114,7 +114,7 @@ func checkApprovals(root *json5.Node) error {
 func sectionsOf(root *json5.Node) map[string][]place {
 	sections := map[string][]place{}
 	for _, p := range (place{root.Get("agents"), keys("agents")}).children() {
-		id := sectionID(p.name())
+		id := SectionID(p.name())
 		sections[id] = append(sections[id], p)
 	}
 	for id, places := range sections {
@@ -170,7 +170,7 @@ func (a *Approvals) AgentIDs() []string {
 // Agent returns what the file says about one agent. For EveryAgent, that is what
 // holds for one with no part of its own.
 func (a *Approvals) Agent(id string) *HostRules {
-	if id = sectionID(id); a.sections[id] == nil || id == EveryAgent {
+	if id = SectionID(id); a.sections[id] == nil || id == EveryAgent {
 		id = ""
 	}
 	rules, ok := a.agents.Load(id)

@@ -126,7 +126,7 @@ func RecordUses(ctx context.Context, state statedir.Dir, agent string, uses []Ru
 	}
 	_, err := EditApprovals(ctx, state, func(d *ApprovalsDraft) error {
 		sections := sectionsOf(d.root)
-		for _, section := range slices.Concat([]place{{node: d.root.Get("defaults")}}, sections[EveryAgent], sections[sectionID(agent)]) {
+		for _, section := range slices.Concat([]place{{node: d.root.Get("defaults")}}, sections[EveryAgent], sections[SectionID(agent)]) {
 			for _, list := range ruleLists() {
 				for _, m := range section.node.Get(list).Entries() {
 					key := version{asRule(m.Value).key(), list}
@@ -202,7 +202,7 @@ func (d *ApprovalsDraft) Put(agent, list string, rules []Rule) error {
 		return err
 	}
 	known := map[ruleKey]*json5.Node{}
-	for _, p := range sectionsOf(d.root)[sectionID(agent)] {
+	for _, p := range sectionsOf(d.root)[SectionID(agent)] {
 		for _, m := range p.node.Get(list).Entries() {
 			known[asRule(m.Value).key()] = m.Value
 		}
@@ -239,7 +239,7 @@ func writeRule(entry *json5.Node, rule Rule) {
 
 // section returns the part that an agent's changes go to, adding it if need be.
 func (d *ApprovalsDraft) section(agent string) (*json5.Node, error) {
-	id := sectionID(agent)
+	id := SectionID(agent)
 	if id == "" {
 		return nil, fault.Input.Errorf("%.80q is not an agent id", agent).WithFix(fixAgentID)
 	}
@@ -270,8 +270,8 @@ func (a *Approvals) Entries() (entries []Entry) {
 	return entries
 }
 
-// Entries returns those that the file had when it was locked.
-func (d *ApprovalsDraft) Entries() []Entry { return d.base.Entries() }
+// Before returns the file as it was when it was locked.
+func (d *ApprovalsDraft) Before() *Approvals { return d.base }
 
 func entryAt(agent, list string, p place) Entry {
 	entry := Entry{Rule: ruleAt(p), Agent: agent, List: list, LastUsedCommand: exactText(p.node.Get("lastUsedCommand"))}
@@ -291,12 +291,14 @@ func eachList(root *json5.Node, visit func(agent string, list place)) {
 	}
 	lists("", place{root.Get("defaults"), keys("defaults")})
 	for _, section := range (place{root.Get("agents"), keys("agents")}).children() {
-		lists(sectionID(section.name()), section)
+		lists(SectionID(section.name()), section)
 	}
 }
 
-// Remove takes out the entries that unwanted picks, and returns them.
+// Remove takes out the entries that unwanted picks, and returns them. A list or an agent
+// that this leaves empty goes too.
 func (d *ApprovalsDraft) Remove(unwanted func(Entry) bool) (removed []Entry) {
+	emptied := map[*json5.Node]bool{}
 	eachList(d.root, func(agent string, list place) {
 		gone := map[*json5.Node]bool{}
 		for _, p := range list.children() {
@@ -304,8 +306,13 @@ func (d *ApprovalsDraft) Remove(unwanted func(Entry) bool) (removed []Entry) {
 				removed, gone[p.node] = append(removed, entry), true
 			}
 		}
-		list.node.Delete(func(m json5.Member) bool { return gone[m.Value] })
+		if list.node.Delete(func(m json5.Member) bool { return gone[m.Value] }) > 0 && len(list.node.Members) == 0 {
+			emptied[list.node] = true
+		}
 	})
+	isEmptied := func(m json5.Member) bool { return emptied[m.Value] }
+	d.root.Get("defaults").Delete(isEmptied)
+	d.root.Get("agents").Delete(func(m json5.Member) bool { return m.Value.Delete(isEmptied) > 0 && len(m.Value.Members) == 0 })
 	return removed
 }
 

@@ -201,7 +201,7 @@ func (e edit) checkMissing(l *loader, found *json5.Node, missing json5.Path) err
 
 // mayWrite refuses the files that an edit has no business changing.
 func (l *loader) mayWrite(file string) error {
-	if exists(filepath.Join(l.dir, "state", "openclaw.sqlite")) && !exists(filepath.Join(l.dir, creelFile)) {
+	if onlyRead(l.dir) {
 		return fault.Input.Errorf("%s is OpenClaw's own state directory, whose config Creel only reads", l.dir).
 			WithFix("use `openclaw config`, or give Creel a config of its own: copy %s to %s there", openClawFile, creelFile)
 	}
@@ -248,5 +248,17 @@ func (e edit) took(root *json5.Node) bool {
 	case e.value == nil:
 		return now == nil || !e.key[len(e.key)-1].IsKey()
 	}
-	return now != nil && bytes.Equal(now.JSON(), e.value.JSON())
+	return now != nil && same(now, e.value)
+}
+
+func same(a, b *json5.Node) bool { return bytes.Equal(a.JSON(), b.JSON()) }
+
+// MayLog reports whether the value at key is a plain setting of Creel's, and so no secret.
+func MayLog(key string) bool {
+	path, err := json5.ParsePath(key)
+	if err != nil || holdsSecret(path) || path[0].Key == "secrets" || slices.Contains(path, json5.Key("env")) || slices.Contains(path, json5.Key("setupCommand")) {
+		return false
+	}
+	f, rest := schema().nearest(path)
+	return len(rest) == 0 && !f.takes(json5.Object) && (f.each == nil || !f.each.takes(json5.Object))
 }

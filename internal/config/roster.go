@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/creel/creel/internal/fault"
@@ -91,6 +92,27 @@ func isIDRune(r rune) bool {
 
 // DefaultAgent returns the agent marked default, else the first listed, else "main".
 func (c *Config) DefaultAgent() string { return c.roster.defaultID }
+
+// AgentIDs returns the agents that are listed, in the order written.
+func (c *Config) AgentIDs() []string { return slices.Clone(c.roster.ids) }
+
+// AgentKey returns where an agent is listed, or would be.
+func (c *Config) AgentKey(id string) string {
+	if entry, listed := c.roster.byID[id]; listed {
+		return entry.key.String()
+	}
+	return keys("agents", "entries", id).String()
+}
+
+// Exec returns an agent's tools.exec, which for one that is not listed, or "", is the
+// global one; and whether the agent has a block of its own.
+func (c *Config) Exec(id string) (exec Exec, own bool) {
+	block := c.agentView(id).get("tools", "exec")
+	return resolveExec(c.view().get("tools", "exec").under(block)), block.winner().node != nil
+}
+
+// Sets reports whether a file gives a value at the key of these names.
+func (c *Config) Sets(names ...string) bool { return c.root.At(keys(names...)) != nil }
 
 // Agent returns the settings of the agent with this id, or for "", of the default
 // one. Where agents are listed, an id that is not one of them nor "main" is an

@@ -71,14 +71,14 @@ var approvalsSchema = sync.OnceValue(func() *rule {
 })
 
 func checkSectionName(n *json5.Node) *flaw {
-	if sectionID(n.Text) == "" {
+	if SectionID(n.Text) == "" {
 		return wrong("is neither an agent id nor *", fixAgentID)
 	}
 	return nil
 }
 
-// sectionID returns the agent that a key of agents stands for, or "".
-func sectionID(key string) string {
+// SectionID returns the agent that a key of agents in the approvals file stands for, or "".
+func SectionID(key string) string {
 	if strings.TrimSpace(key) == EveryAgent {
 		return EveryAgent
 	}

@@ -24,6 +24,9 @@ type style struct {
 // JSON returns the value as compact JSON. Infinity and NaN become null.
 func (n *Node) JSON() []byte { return []byte(style{tight: true}.value(n, "")) }
 
+// Indented returns the value as a file of JSON for people to edit.
+func (n *Node) Indented() []byte { return []byte(style{newline: "\n", unit: "  "}.value(n, "") + "\n") }
+
 // value writes n, for a line that is indented by indent.
 func (s style) value(n *Node, indent string) string {
 	switch n.Kind {
