@@ -6,5 +6,5 @@ import (
 )
 
 func backends(options Options) map[string]backend.Backend {
-	return map[string]backend.Backend{"native": native.New(options.KeepSpare)}
+	return map[string]backend.Backend{"native": native.New(options.KeepSpare), backend.Host: native.Host{}}
 }

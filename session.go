@@ -122,7 +122,6 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 			return nil, nil, err
 		}
 	case *tool.Process:
-		acquire = s.runtime.sandboxes.AcquireRunning
 	}
 	lease, err := acquire(ctx, r.want)
 	if err != nil {

@@ -17,6 +17,10 @@ import (
 // ErrGone says that a place no longer exists.
 var ErrGone = errors.New("the sandbox no longer exists")
 
+// Host names the backend whose place is this machine itself, with no confinement. No
+// setting or flag can choose it; only host policy leads there.
+const Host = "(host)"
+
 // Backend is one kind of sandbox. A handle is its own record of a place, kept in
 // the registry so that another process can find the place again.
 type Backend interface {

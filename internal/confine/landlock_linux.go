@@ -2,6 +2,7 @@ package confine
 
 import (
 	"os"
+	"runtime"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -49,6 +50,33 @@ func landlockRights(version int) unix.LandlockRulesetAttr {
 	return rights
 }
 
+// Beneath calls do on a thread that can open nothing outside the folders, whatever
+// links are swapped in meanwhile. Without Landlock it only calls do.
+func Beneath(folders []string, do func()) error {
+	var fds []int
+	for _, folder := range folders {
+		fd, err := unix.Open(folder, unix.O_PATH|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return &os.PathError{Op: "open", Path: folder, Err: err}
+		}
+		defer unix.Close(fd)
+		fds = append(fds, fd)
+	}
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread() // for good, so that the thread ends with this goroutine
+		err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+		if err == nil {
+			err = restrictPaths(nil, fds)
+		}
+		if err == nil {
+			do()
+		}
+		done <- err
+	}()
+	return <-done
+}
+
 // restrictPaths lets this thread read what is beneath readable and change what is
 // beneath writable, and nothing else, even through a descriptor that leaked in.
 func restrictPaths(readable, writable []int) error {
@@ -61,6 +89,7 @@ func restrictPaths(readable, writable []int) error {
 	if errno != 0 {
 		return os.NewSyscallError("landlock_create_ruleset", errno)
 	}
+	defer unix.Close(int(ruleset))
 	allow := func(fds []int, access uint64) {
 		for _, fd := range fds {
 			rule := unix.LandlockPathBeneathAttr{Parent_fd: int32(fd), Allowed_access: access}

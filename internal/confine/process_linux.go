@@ -32,7 +32,7 @@ func Find(mark Mark) (*Process, error) {
 	if !mark.Alive() {
 		return nil, ErrGone
 	}
-	process, err := openProcess(mark.PID)
+	process, err := OpenProcess(mark.PID)
 	if err == nil && process.Mark != mark {
 		process.Release()
 		err = ErrGone
@@ -62,7 +62,8 @@ func readStat(pid int) (start, state string) {
 	return bootID() + "/" + fields[startField], fields[0]
 }
 
-func openProcess(pid int) (*Process, error) {
+// OpenProcess returns the process that has this number now, and reaps it if it is a child.
+func OpenProcess(pid int) (*Process, error) {
 	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, ErrGone

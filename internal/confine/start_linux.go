@@ -69,7 +69,7 @@ func Prepare(id Identity, cgroup *os.File, tasks []*os.File) (*Blank, error) {
 	if errno, ok := errors.AsType[unix.Errno](err); ok {
 		err = diagnose("making the namespaces: "+err.Error(), errno)
 	} else if err == nil {
-		blank.process, err = openProcess(pid)
+		blank.process, err = OpenProcess(pid)
 	}
 	if err != nil {
 		control.Close()

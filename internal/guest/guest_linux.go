@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/creel/creel/internal/guest/files"
 	"github.com/creel/creel/internal/guest/jobs"
 	"github.com/creel/creel/internal/wire"
 )
@@ -26,10 +25,17 @@ const spareThreads = 6
 // fastestFork is far less than any machine needs for each new process.
 const fastestFork = 2 * time.Microsecond
 
+// Place says where a guest runs.
+type Place struct {
+	// ProcessLimit is the sandbox's, or 0 if it has none.
+	ProcessLimit int
+	// Host says that nothing confines the guest, and that it has nothing to keep warm.
+	Host bool
+}
+
 // Serve answers every connection to the listening socket. It returns nil when the
-// guest has been left alone for as long as its last caller allowed. processLimit is
-// the sandbox's, or 0 if it has none.
-func Serve(socket *os.File, processLimit int) error {
+// guest has been left alone for as long as its last caller allowed.
+func Serve(socket *os.File, place Place) error {
 	// Commands run as the same user, and could otherwise read and write our memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming non-dumpable: %w", err)
@@ -47,11 +53,11 @@ func Serve(socket *os.File, processLimit int) error {
 		return err
 	}
 	life := newLifetime(table)
-	server := newServer(table, life)
+	server := newServer(table, life, place.Host)
 	// Under a high limit this can wait until the first command is on its way.
-	if delay := time.Duration(processLimit) * fastestFork; delay > 5*time.Millisecond {
+	if delay := time.Duration(place.ProcessLimit) * fastestFork; delay > 5*time.Millisecond {
 		time.AfterFunc(delay, reserveThreads)
-	} else if processLimit > 0 {
+	} else if place.ProcessLimit > 0 {
 		reserveThreads()
 	}
 	go func() {
@@ -59,8 +65,10 @@ func Serve(socket *os.File, processLimit int) error {
 			if conn, err := listener.Accept(); err == nil {
 				life.connections.Add(1)
 				go func() {
-					defer life.connections.Add(-1)
 					server.Serve(conn)
+					if life.connections.Add(-1) == 0 && place.Host {
+						life.endWhenEmpty()
+					}
 				}()
 			} else {
 				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
@@ -101,7 +109,7 @@ func reserveThreads() {
 	}
 }
 
-func newServer(table *jobs.Table, life *lifetime) *wire.Server {
+func newServer(table *jobs.Table, life *lifetime, onHost bool) *wire.Server {
 	server := &wire.Server{OnCall: life.touch}
 	status := func() wire.Status { return wire.Status{Version: wire.Version, Busy: table.Busy()} }
 	wire.Greet.Handle(server, func(_ context.Context, hello wire.Hello, _ *wire.Exchange) (wire.Status, error) {
@@ -114,26 +122,10 @@ func newServer(table *jobs.Table, life *lifetime) *wire.Server {
 		return status(), nil
 	})
 
-	wire.ReadFile.Handle(server, func(ctx context.Context, read wire.Read, exchange *wire.Exchange) (reply wire.ReadReply, err error) {
-		reply, exchange.ReplyBody, err = files.Read(ctx, read)
-		return reply, err
-	})
-	wire.WriteFile.Handle(server, func(ctx context.Context, write wire.Write, exchange *wire.Exchange) (wire.WriteReply, error) {
-		return files.Write(ctx, write, exchange.Body)
-	})
-	wire.EditFile.Handle(server, func(ctx context.Context, edit wire.Edit, exchange *wire.Exchange) (reply wire.EditReply, err error) {
-		reply, exchange.ReplyBody, err = files.Edit(ctx, edit)
-		return reply, err
-	})
-	wire.ApplyPatch.Handle(server, func(ctx context.Context, patch wire.Patch, exchange *wire.Exchange) (wire.PatchReply, error) {
-		return files.Patch(ctx, patch, exchange.Body)
-	})
-	wire.ListDir.Handle(server, func(ctx context.Context, list wire.List, _ *wire.Exchange) (wire.ListReply, error) {
-		return files.List(ctx, list)
-	})
-
+	handleFiles(server, onHost)
 	wire.StartJob.Handle(server, table.Start)
 	wire.PollJob.Handle(server, table.Poll)
+	wire.AwaitJob.Handle(server, table.Await)
 	wire.PageLog.Handle(server, table.Page)
 	wire.FeedJob.Handle(server, table.Feed)
 	wire.SignalJob.Handle(server, table.Signal)

@@ -21,6 +21,7 @@ const (
 	agedPause = 5 * time.Minute
 	// shutdownWindow is how long after a SIGTERM the rest of a shutdown may take.
 	shutdownWindow = 5 * time.Second
+	emptyCheck     = 5 * time.Second
 )
 
 // lifetime decides when a guest that is left alone ends itself.
@@ -29,6 +30,7 @@ type lifetime struct {
 	born        time.Time
 	changed     chan struct{}
 	terminate   chan os.Signal
+	abandoned   chan struct{}
 	connections atomic.Int32
 
 	mu     sync.Mutex
@@ -40,7 +42,7 @@ func newLifetime(table *jobs.Table) *lifetime {
 	now := time.Now()
 	l := &lifetime{
 		table: table, born: now, used: now, limits: wire.Hello{IdleLimit: ungreetedLimit},
-		changed: make(chan struct{}, 1), terminate: make(chan os.Signal, 1),
+		changed: make(chan struct{}, 1), terminate: make(chan os.Signal, 1), abandoned: make(chan struct{}, 1),
 	}
 	signal.Notify(l.terminate, unix.SIGTERM)
 	return l
@@ -73,6 +75,17 @@ func (l *lifetime) remainingLocked() time.Duration {
 	return remaining
 }
 
+// endWhenEmpty ends the guest once its jobs are forgotten, unless somebody connects.
+// What they left running is the host's to keep.
+func (l *lifetime) endWhenEmpty() {
+	for ; l.connections.Load() == 0; time.Sleep(emptyCheck) {
+		if l.table.Empty() {
+			l.abandoned <- struct{}{}
+			return
+		}
+	}
+}
+
 // isShutdown tells a SIGTERM of the host, which ends the gateway and the commands too
 // and would wait minutes for us, from a stray "kill 1" in the sandbox.
 func (l *lifetime) isShutdown() bool {
@@ -98,6 +111,11 @@ func (l *lifetime) await() {
 			select {
 			case <-time.After(remaining):
 			case <-l.changed:
+			case <-l.abandoned:
+				if l.mu.Lock(); l.connections.Load() == 0 {
+					return
+				}
+				l.mu.Unlock()
 			case <-l.terminate:
 				if l.isShutdown() {
 					return

@@ -23,7 +23,10 @@ const (
 
 // Records returns the sandboxes in the registry, and an error for any whose file
 // cannot be read.
-func (m *Manager) Records() ([]*Record, error) { return m.registry.all() }
+func (m *Manager) Records() ([]*Record, error) {
+	records, err := m.registry.all()
+	return slices.DeleteFunc(records, (*Record).isHost), err
+}
 
 // State looks at the sandbox itself, not at what was recorded.
 func (m *Manager) State(record *Record) string {
@@ -42,7 +45,7 @@ func (m *Manager) State(record *Record) string {
 func (e *entry) busy() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.live != nil && !e.live.guest.Closed() && e.live.busy()
+	return e.live != nil && !e.live.record.isHost() && !e.live.guest.Closed() && e.live.busy()
 }
 
 // Busy counts the sandboxes that have work running.
@@ -61,7 +64,7 @@ func (m *Manager) Matches(record *Record, want *Want) bool {
 
 // Resume takes up the guarding of sandboxes that an earlier process left at work.
 func (m *Manager) Resume(ctx context.Context) error {
-	records, failures := m.registry.all()
+	records, failures := m.Records()
 	for _, record := range records {
 		if m.State(record) == Stopped {
 			continue

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/creel/creel/internal/backend"
@@ -33,6 +34,8 @@ type Manager struct {
 	entries map[string]*entry
 	watches map[string]*watch
 	closed  bool
+
+	writable atomic.Pointer[writablePaths]
 }
 
 // entry serialises what this process does to one sandbox.
@@ -74,8 +77,9 @@ func (m *Manager) backend(name string) (backend.Backend, error) {
 	if b := m.backends[name]; b != nil {
 		return b, nil
 	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.backends)), func(name string) bool { return name == backend.Host })
 	return nil, fault.Sandbox.Errorf("this build of Creel has no %q backend", name).
-		WithFix("use one that it has (%s); `creel sandbox explain` shows the key that chose this one", strings.Join(slices.Sorted(maps.Keys(m.backends)), ", "))
+		WithFix("use one that it has (%s); `creel sandbox explain` shows the key that chose this one", strings.Join(names, ", "))
 }
 
 // Plan returns what the wanted sandbox would be if it were made now.
@@ -189,18 +193,14 @@ func (m *Manager) retireIfOutdated(e *entry, plan *backend.Plan, hash string) er
 
 // AcquireRunning is Acquire for a call about jobs that exist already. It takes the
 // sandbox as it is, so that work can be seen and ended after the config has changed.
+// The lease is nil if the sandbox is not running.
 func (m *Manager) AcquireRunning(ctx context.Context, want *Want) (*Lease, error) {
 	e, err := m.lockEntry(want.Request.Name)
 	if err != nil {
 		return nil, err
 	}
-	err = m.attachLocking(ctx, e, want.Request.Name, want.limits())
-	if err == nil && e.live == nil {
-		e.mu.Unlock()
-		return m.Acquire(ctx, want)
-	}
 	defer e.mu.Unlock()
-	if err != nil {
+	if err := m.attachLocking(ctx, e, want.Request.Name, want.limits()); err != nil || e.live == nil {
 		return nil, err
 	}
 	plan := *e.live.record.Plan

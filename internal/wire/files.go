@@ -20,6 +20,9 @@ type Paths struct {
 	// judged after links are followed. Rule names the setting that says so.
 	Within []string `json:"within,omitempty"`
 	Rule   string   `json:"rule,omitempty"`
+	// Never lists real paths of Creel's own, which the operation may not touch unless
+	// the working directory, inside one of them, holds the file too.
+	Never []string `json:"never,omitempty"`
 }
 
 // Read asks for a page of a file. The reply is ReadReply, with the page as UTF-8
@@ -133,3 +136,6 @@ type Entry struct {
 	Size   int64  `json:"size"`
 	Target string `json:"target,omitempty"` // of a symlink
 }
+
+// Folders returns Within, for code that takes any kind of file operation.
+func (p Paths) Folders() []string { return p.Within }

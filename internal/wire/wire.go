@@ -42,6 +42,7 @@ var (
 	KillJob   = Method[JobRef, Job]{25, MaxExcerptBytes}
 	ForgetJob = Method[JobRef, Job]{code: 26}
 	ListJobs  = Method[JobRef, []Job]{code: 27}
+	AwaitJob  = Method[JobRef, Job]{code: 28}
 )
 
 // Hello opens a connection, and tells the guest when to end itself.

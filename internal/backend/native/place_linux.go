@@ -25,6 +25,22 @@ type handle struct {
 func (h handle) socket() string { return h.Runtime + ".sock" }
 func (h handle) log() string    { return h.Runtime + ".log" }
 
+// open makes the guest's listening socket and its log.
+func (h handle) open() (listening, log *os.File, err error) {
+	listener, err := socket.Listen(h.socket())
+	if err != nil {
+		return nil, nil, err
+	}
+	defer listener.Close()
+	if listening, err = listener.File(); err != nil {
+		return nil, nil, err
+	}
+	if log, err = os.OpenFile(h.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600); err != nil {
+		listening.Close()
+	}
+	return listening, log, err
+}
+
 func (h handle) cleanUp() error {
 	err := cgroup.Remove(h.Cgroups)
 	for _, path := range []string{h.socket(), h.log()} {
@@ -52,8 +68,11 @@ func attach(raw json.RawMessage) (*place, error) {
 	return p, err
 }
 
+// processes finds and ends places that are each one process of this machine.
+type processes struct{}
+
 // Attach implements backend.Backend.
-func (*Backend) Attach(raw json.RawMessage) (backend.Place, error) {
+func (processes) Attach(raw json.RawMessage) (backend.Place, error) {
 	p, err := attach(raw)
 	if err != nil {
 		return nil, err
@@ -62,13 +81,13 @@ func (*Backend) Attach(raw json.RawMessage) (backend.Place, error) {
 }
 
 // Running implements backend.Backend.
-func (*Backend) Running(raw json.RawMessage) bool {
+func (processes) Running(raw json.RawMessage) bool {
 	var h handle
 	return json.Unmarshal(raw, &h) == nil && h.Process.Alive()
 }
 
 // Remove implements backend.Backend.
-func (*Backend) Remove(raw json.RawMessage) error {
+func (processes) Remove(raw json.RawMessage) error {
 	p, err := attach(raw)
 	if err == nil {
 		err = p.process.Kill()
@@ -110,6 +129,9 @@ func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {
 				inside = append(inside, confine.Hold{Path: m.Target, ReadOnly: true})
 			}
 		}
+	}
+	if len(inside) == 0 {
+		return nil
 	}
 	return p.process.Hold(inside)
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/creel/creel/internal/guest"
 )
 
-// guestName is the argv[0] of this program when it is a sandbox's guest.
-const guestName = "creel-guest"
+// The argv[0] of this program when it is the guest of a sandbox, and of the host.
+const (
+	guestName     = "creel-guest"
+	hostGuestName = "creel-host"
+)
 
 // The guest's descriptors.
 const (
@@ -27,13 +30,20 @@ func init() {
 		return
 	}
 	confine.Setup()
-	if os.Args[0] != guestName {
+	var place guest.Place
+	switch os.Args[0] {
+	case guestName:
+		unix.CloseOnExec(lifelineFD)
+		place.ProcessLimit, _ = strconv.Atoi(os.Args[len(os.Args)-1])
+	case hostGuestName:
+		mask, _ := strconv.Atoi(os.Args[len(os.Args)-1])
+		unix.Umask(mask)
+		place.Host = true
+	default:
 		return
 	}
-	confine.NameProcess(guestName)
-	unix.CloseOnExec(lifelineFD)
-	processLimit, _ := strconv.Atoi(os.Args[len(os.Args)-1])
-	if err := guest.Serve(os.NewFile(listenerFD, "listener"), processLimit); err != nil {
+	confine.NameProcess(os.Args[0])
+	if err := guest.Serve(os.NewFile(listenerFD, "listener"), place); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -16,6 +16,8 @@ const refillDelay = 20 * time.Millisecond
 
 // Backend makes native sandboxes.
 type Backend struct {
+	processes
+
 	mu        sync.Mutex
 	keepSpare bool
 	spare     *blank

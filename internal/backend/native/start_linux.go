@@ -14,7 +14,6 @@ import (
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
-	"github.com/creel/creel/internal/socket"
 )
 
 // Start implements backend.Backend.
@@ -47,27 +46,18 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 }
 
 func (p *place) start(ctx context.Context, request *backend.Request, spec *confine.Spec, blank *blank) error {
-	listener, err := socket.Listen(p.handle.socket())
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	listening, err := listener.File()
+	listening, log, err := p.handle.open()
 	if err != nil {
 		return err
 	}
 	defer listening.Close()
+	defer log.Close()
 	lifeline, lifelineEnd, err := os.Pipe()
 	if err != nil {
 		return err
 	}
 	defer lifeline.Close()
 	defer lifelineEnd.Close()
-	log, err := os.OpenFile(p.handle.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	defer log.Close()
 	spec.Keep = [...]*os.File{log, listening, lifelineEnd}
 	if p.process, err = blank.Start(ctx, spec); err != nil {
 		return err

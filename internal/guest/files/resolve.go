@@ -6,21 +6,23 @@ package files
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/wire"
 )
 
 // Resolve returns the absolute form of path, which need not exist; an empty path
 // is the working directory. Links stay in it, except that `link/..` is the parent
-// of the link's target, as it is to the kernel. It enforces paths.Within.
+// of the link's target, as it is to the kernel. It enforces paths.Within and paths.Never.
 func Resolve(paths wire.Paths, path string) (string, error) {
 	t := newTree(paths)
 	abs, err := t.absolute(path)
-	if err == nil && len(paths.Within) > 0 {
+	if err == nil && len(paths.Within)+len(paths.Never) > 0 {
 		_, err = t.confined(abs, true)
 	}
 	if err != nil {
@@ -63,8 +65,15 @@ func (t *tree) confined(abs string, follow bool) (*entry, error) {
 		t.roots = append(t.roots, strings.TrimSuffix(root.path, "/")+"/")
 	}
 	e, err := t.walk(abs, follow)
-	if err != nil || len(t.roots) == 0 {
-		return e, err
+	if err != nil {
+		return nil, err
+	}
+	if t.isCreels(e.path) {
+		return nil, fault.Policy.Errorf("%s belongs to Creel's own state, which no tool may touch", abs).
+			WithFix("ask the user, who can change it with `creel config` or `creel approvals`")
+	}
+	if len(t.roots) == 0 {
+		return e, nil
 	}
 	for _, root := range t.roots {
 		if strings.HasPrefix(e.path+"/", root) {
@@ -78,6 +87,13 @@ func (t *tree) confined(abs string, follow bool) (*entry, error) {
 	rule, allowed := cmp.Or(t.paths.Rule, "the policy"), strings.Join(t.paths.Within, ", ")
 	return nil, fault.Policy.Errorf("%s is outside %s, and %s keeps this tool inside", what, allowed, rule).
 		WithFix("use a path under %s, or ask the user to change %s", allowed, rule)
+}
+
+func (t *tree) isCreels(path string) bool {
+	return slices.ContainsFunc(t.paths.Never, func(never string) bool {
+		keptThere := hostpath.Within(t.paths.Workdir, never) && hostpath.Within(path, t.paths.Workdir)
+		return hostpath.Within(path, never) && !keptThere
+	})
 }
 
 // needFile refuses a path whose spelling rules out a file.

@@ -92,6 +92,20 @@ func (t *Table) Poll(ctx context.Context, poll wire.Poll, exchange *wire.Exchang
 	return j.report(exchange), nil
 }
 
+// Await answers wire.AwaitJob, once the job has ended. It takes none of its output.
+func (t *Table) Await(ctx context.Context, ref wire.JobRef, _ *wire.Exchange) (wire.Job, error) {
+	j, err := t.find(ref)
+	if err != nil {
+		return wire.Job{}, err
+	}
+	select {
+	case <-j.done:
+		return j.state(), nil
+	case <-ctx.Done():
+		return wire.Job{}, context.Cause(ctx)
+	}
+}
+
 // Page answers wire.PageLog.
 func (t *Table) Page(_ context.Context, request wire.Page, exchange *wire.Exchange) (wire.LogPage, error) {
 	j, err := t.find(request.JobRef)

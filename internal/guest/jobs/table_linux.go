@@ -82,6 +82,13 @@ func (t *Table) Busy() bool {
 	return t.idle != nil
 }
 
+// Empty reports whether no job is running, or kept for its output.
+func (t *Table) Empty() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return len(t.jobs) == 0
+}
+
 // AwaitIdle returns once the table is not busy, or ctx ends.
 func (t *Table) AwaitIdle(ctx context.Context) {
 	t.mu.Lock()
@@ -126,7 +133,7 @@ func (t *Table) find(ref wire.JobRef) (*job, error) {
 	if j := t.jobs[ref.ID]; j != nil && j.start.Owner == ref.Owner {
 		return j, nil
 	}
-	return nil, fault.Input.Errorf("there is no session %q in this sandbox", ref.ID).
+	return nil, fault.Input.Errorf("there is no session %q", ref.ID).
 		WithFix(`process with action "list" shows the sessions; an ended one is forgotten after tools.exec.cleanupMs`)
 }
 

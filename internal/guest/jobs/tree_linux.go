@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
@@ -27,7 +28,9 @@ type tagger struct{ first, last, max uint64 }
 func newTagger() (tagger, error) {
 	var limit unix.Rlimit
 	err := unix.Getrlimit(tagResource, &limit)
-	first := min(limit.Max, 1<<41) / 2
+	// On a host, /proc shows the jobs of other guests too, whose tags must differ.
+	span := min(limit.Max, 1<<62) / 4
+	first := span + rand.Uint64N(span+1)
 	return tagger{first: first, last: first, max: limit.Max}, err
 }
 

@@ -1,0 +1,59 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/fault"
+)
+
+// HostWant names the guest that runs commands on this machine. It is kept and found
+// again like a sandbox's, and there is one for each umask, which a process has only one of.
+func (m *Manager) HostWant(umask int) *Want {
+	name := fmt.Sprintf("host-%03o", umask)
+	return &Want{
+		Origin:  Origin{Backend: backend.Host, Workspace: "/"},
+		Request: backend.Request{Name: name, Dir: m.registry.runtime(name), Runtime: m.registry.runtime(name), Access: backend.AccessNone, Umask: umask},
+	}
+}
+
+func (r *Record) isHost() bool { return r.Backend == backend.Host }
+
+// clockTick is longer than the step of a file system's timestamps.
+const clockTick = 20 * time.Millisecond
+
+type writablePaths struct {
+	registryTime time.Time
+	paths        []string
+}
+
+// Writable lists the paths of the host that any sandbox, running or stopped, can write.
+// The caller must not change the list.
+func (m *Manager) Writable() ([]string, error) {
+	now := time.Now()
+	info, err := os.Stat(string(m.registry))
+	if err != nil {
+		return nil, err
+	}
+	if known := m.writable.Load(); known != nil && known.registryTime.Equal(info.ModTime()) {
+		return known.paths, nil
+	}
+	records, err := m.Records()
+	if err != nil {
+		return nil, fault.Sandbox.Errorf("cannot tell what the sandboxes can write, so nothing was run: %s", fault.From(err).Message).WithFix("%s", fault.From(err).Fix)
+	}
+	var paths []string
+	for _, record := range records {
+		for _, mount := range record.Plan.Mounts {
+			if mount.Source != "" && !mount.ReadOnly {
+				paths = append(paths, mount.Source)
+			}
+		}
+	}
+	if paths = sortedSet(paths); now.Sub(info.ModTime()) > clockTick {
+		m.writable.Store(&writablePaths{info.ModTime(), paths})
+	}
+	return paths, nil
+}
