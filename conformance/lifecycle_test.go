@@ -238,6 +238,24 @@ func TestDockerKeysThatMeanSomethingNatively(t *testing.T) {
 	b.fails("/cache/true", "head -c 2M /dev/zero > /cache/large", "ls /workspace")
 }
 
+func TestWorkdirHoldsTheWorkspaceOrIsRefused(t *testing.T) {
+	b := native(t)
+	for _, workdir := range []string{"/tmp/app", "/run/a/b", b.home + "/app"} {
+		b.configureSandbox("docker: {workdir: %q}", workdir)
+		testhost.Equal(b, b.sh("cat README; pwd > where"), "hello")
+		testhost.Equal(b, b.get("where"), workdir+"\n")
+	}
+	for _, workdir := range []string{"/tmp", "/usr", "/dev/shm", "/proc", "/.creel", b.path("sub")} {
+		b.configureSandbox("docker: {workdir: %q}", workdir)
+		b.refused(creel.ErrInput, "exec", args{"command": "touch ran"}, workdir, "docker.workdir", "creel.json")
+	}
+	for _, keys := range []string{`workdir: "/usr/src/no-such-app"`, `tmpfs: ["/tmp", "/workspace/cache"]`} {
+		b.configureSandbox("docker: {%s}", keys)
+		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "make that path on the host")
+	}
+	testhost.Equal(b, b.host("ls -A"), "README\nwhere\n")
+}
+
 func TestToolchainsUnderHomeWorkReadOnly(t *testing.T) {
 	b := native(t)
 	b.sh("touch /tmp/x")

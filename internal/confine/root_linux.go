@@ -12,10 +12,15 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // stagingDir holds the originals of masks, generated files and scratch folders.
 const stagingDir = "/.creel"
+
+// noMountPoint is how a failure reads, here and to explainRefusal, when a target is not there.
+const noMountPoint = "lies in a folder of the host and cannot be made a mount point"
 
 // rootBuilder assembles a sandbox's root while the host's is still in reach.
 type rootBuilder struct {
@@ -100,8 +105,8 @@ func (b *rootBuilder) addFilesystem(target, kind string, attributes int, options
 	return tree, b.attach(tree, target)
 }
 
-// inMountOrder puts parents first, but a mount with aliases before them all, and
-// a mask after the mount that it lies in.
+// inMountOrder puts parents first, but a mount with aliases before all that are
+// not its own parents, and a mask after the mount that it lies in.
 func inMountOrder(mounts []Mount, trees []int) []placement {
 	var order []placement
 	for i, m := range mounts {
@@ -111,10 +116,12 @@ func inMountOrder(mounts []Mount, trees []int) []placement {
 		}
 	}
 	rank := func(p placement) int {
-		if len(p.Aliases) > 0 && !p.alias {
-			return 0
+		depth := strings.Count(p.Target, "/")
+		holdsAliased := func(m Mount) bool { return len(m.Aliases) > 0 && hostpath.Within(m.Target, p.Target) }
+		if !p.alias && slices.ContainsFunc(mounts, holdsAliased) {
+			return depth - unix.PathMax
 		}
-		return strings.Count(p.Target, "/")
+		return depth
 	}
 	slices.SortStableFunc(order, func(a, b placement) int { return cmp.Compare(rank(a), rank(b)) })
 	return order
@@ -271,7 +278,7 @@ func (b *rootBuilder) mountPoint(target string, kind uint32) (int, error) {
 		err = unix.EEXIST
 	}
 	if !b.isPrivate(target) {
-		return -1, fmt.Errorf("%s lies in a folder of the host and cannot be made a mount point: %w", target, err)
+		return -1, fmt.Errorf("%s %s: %w", target, noMountPoint, err)
 	}
 	dir, err := b.mountPoint(path.Dir(target), unix.S_IFDIR)
 	if err != nil {

@@ -47,6 +47,9 @@ func (*Backend) Plan(request *backend.Request) (*backend.Plan, error) {
 	if err := addWorkspace(plan, request); err != nil {
 		return nil, err
 	}
+	if err := checkWorkdir(plan, request); err != nil {
+		return nil, err
+	}
 	binds, err := backend.Binds(request)
 	if err != nil {
 		return nil, err
@@ -89,6 +92,27 @@ func addTemporary(plan *backend.Plan, request *backend.Request) {
 		target, options, _ := strings.Cut(entry, ":")
 		plan.Mounts = append(plan.Mounts, backend.Mount{Role: backend.RoleTemporary, Target: filepath.Join("/", target), Options: options, SetBy: tmpfs.Source})
 	}
+}
+
+// checkWorkdir refuses a place where the workspace would cover what the sandbox
+// needs, or be covered itself, so that what is written there would be lost.
+func checkWorkdir(plan *backend.Plan, request *backend.Request) error {
+	workdir := request.Config.Docker.Workdir
+	refuse := func(why string) error {
+		return fault.Input.Errorf("the workspace cannot appear at %s (%s): %s", workdir.Value, workdir.Source, why).
+			WithFix("set %s to a folder such as /src", workdir.ChangeWith)
+	}
+	writable := request.Access == backend.AccessReadWrite
+	switch {
+	case writable && workdir.Value == request.Workspace:
+	case isSystem(workdir.Value), hostpath.Within(workdir.Value, "/dev"), hostpath.Within(workdir.Value, filepath.Dir(anchoredWorkspace)):
+		return refuse("the sandbox needs that path for itself")
+	case writable && hostpath.Within(workdir.Value, request.Workspace):
+		return refuse("that lies inside its own host path")
+	case slices.ContainsFunc(plan.Mounts, func(m backend.Mount) bool { return m.Role == backend.RoleTemporary && m.Target == workdir.Value }):
+		return refuse(request.Config.Docker.Tmpfs.ChangeWith + " puts a temporary folder there")
+	}
+	return nil
 }
 
 func addWorkspace(plan *backend.Plan, request *backend.Request) error {
