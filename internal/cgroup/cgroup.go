@@ -29,7 +29,19 @@ type Group struct {
 	// Why tells a person why the rest is not enforced, and how to mend that.
 	Why string
 
-	unified string // the one of Dirs that is in the v2 hierarchy, if any
+	unified string            // the one of Dirs that is in the v2 hierarchy, if any
+	reasons map[string]string // the parts of Why, by limit
+}
+
+// WhyNot is the part of Why that concerns the given limits: "memory", "swap",
+// "pids" or "cpu". It gives the first that has a reason.
+func (g *Group) WhyNot(limits ...string) string {
+	for _, limit := range limits {
+		if reason := g.reasons[limit]; reason != "" {
+			return reason
+		}
+	}
+	return g.Why
 }
 
 // The controllers, by the kernel's names.

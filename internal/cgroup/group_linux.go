@@ -172,6 +172,12 @@ func (g *Group) explain(err error, limits ...string) {
 		g.Why += "\n"
 	}
 	g.Why += fmt.Sprintf("no %s limit: %v", strings.Join(limits, " or "), err)
+	if g.reasons == nil {
+		g.reasons = map[string]string{}
+	}
+	for _, limit := range limits {
+		g.reasons[limit] = err.Error()
+	}
 }
 
 func validName(name string) bool {

@@ -137,6 +137,15 @@ func TestNothingMade(t *testing.T) {
 	}
 }
 
+func TestEachLimitHasItsOwnReason(t *testing.T) {
+	g := &Group{}
+	g.explain(os.ErrPermission, memory, cpu)
+	g.explain(os.ErrNotExist, pids)
+	if got := g.WhyNot("swap", memory) + "; " + g.WhyNot(pids); got != "permission denied; file does not exist" {
+		t.Errorf("the reasons are %q", got)
+	}
+}
+
 func TestRemoveRefusesOtherFolders(t *testing.T) {
 	for _, name := range []string{"other", prefix + "lookalike"} {
 		dir := filepath.Join(t.TempDir(), name)

@@ -64,19 +64,20 @@ func applyLimits(spec *confine.Spec, docker config.Docker, blank *blank) ([]back
 	for _, l := range []struct {
 		backend.Protection
 		wanted, required bool
+		why              string
 	}{
-		{processes, want.Pids > 0, docker.PidsLimit.Value > 0},
-		{limit("memory", docker.Memory, held.Memory > 0, units.BytesSize(float64(held.Memory))+", by cgroup"), want.Memory > 0, docker.Memory.Value > 0},
-		{limit("memory and swap", docker.MemorySwap, held.MemoryAndSwap > 0, units.BytesSize(float64(held.MemoryAndSwap))+", by cgroup"), docker.MemorySwap.Value > 0, docker.MemorySwap.Value > 0},
-		{limit("cpus", docker.CPUs, held.CPUs > 0, fmt.Sprintf("%g, by cgroup", held.CPUs)), want.CPUs > 0, want.CPUs > 0},
+		{processes, want.Pids > 0, docker.PidsLimit.Value > 0, group.WhyNot("pids")},
+		{limit("memory", docker.Memory, held.Memory > 0, units.BytesSize(float64(held.Memory))+", by cgroup"), want.Memory > 0, docker.Memory.Value > 0, group.WhyNot("memory")},
+		{limit("memory and swap", docker.MemorySwap, held.MemoryAndSwap > 0, units.BytesSize(float64(held.MemoryAndSwap))+", by cgroup"), docker.MemorySwap.Value > 0, docker.MemorySwap.Value > 0, group.WhyNot("swap", "memory")},
+		{limit("cpus", docker.CPUs, held.CPUs > 0, fmt.Sprintf("%g, by cgroup", held.CPUs)), want.CPUs > 0, want.CPUs > 0, group.WhyNot("cpu")},
 	} {
 		switch {
 		case l.Obtained:
 		case l.required:
 			return nil, fault.Policy.Errorf("the limit on %s (%s) cannot be enforced here, so nothing was run", l.Name, l.SetBy).
-				WithFix("%s; or take the limit away with `creel config unset %s`", group.Why, l.ChangeWith)
+				WithFix("%s; or take the limit away with `creel config unset %s`", l.why, l.ChangeWith)
 		case l.wanted:
-			l.Detail = "no limit: " + group.Why
+			l.Detail = "no limit: " + l.why
 		default:
 			l.Detail = "no limit is set"
 		}
