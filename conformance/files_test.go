@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"image"
 	"image/png"
+	"os"
 	"strings"
 	"testing"
 
@@ -42,6 +43,19 @@ func TestWritesChangeOnlyWhatWasAsked(t *testing.T) {
 
 		b.sh("touch made")
 		testhost.Equal(b, b.host("stat -c '%u %g %a' made"), b.host("stat -c '%u %g %a' README"))
+	})
+}
+
+func TestAnotherUsersFileIsNamedAsSuch(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	eachBackend(t, func(b *box) {
+		b.host("mkdir theirs; echo old > theirs/f; chown -R 1234:1234 theirs; chmod 444 README")
+		b.refused(creel.ErrPolicy, "write", args{"path": "theirs/f", "content": "new"}, "another user", "chown")
+		b.refused(creel.ErrPolicy, "write", args{"path": "theirs/sub/new", "content": "new"}, "another user", "chown")
+		b.refused(creel.ErrPolicy, "write", args{"path": "README", "content": "new"}, "chmod u+w")
+		testhost.Equal(b, b.get("theirs/f"), "old\n")
 	})
 }
 

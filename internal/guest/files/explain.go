@@ -5,10 +5,12 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/patch"
 )
 
@@ -85,6 +87,9 @@ func explain(err error, path string) error {
 	case is(errPrivileged):
 		return fault.Policy.Errorf("%s would lose its setuid or setgid bit, which cannot be set again here", path).
 			WithFix("if it may lose the bit, first run `chmod u-s,g-s` on it through `exec`")
+	case is(fs.ErrPermission) && isAnothers(culprit):
+		return fault.Policy.Errorf("permission denied for %s: it or its directory belongs to another user, and the sandbox acts as one user alone", path).
+			WithFix("`chmod` cannot help here; if it is in the workspace, ask the user to `chown` it on the host to the workspace's owner")
 	case is(fs.ErrPermission):
 		return fault.Policy.Errorf("permission denied for %s: it or its directory is read-only, or closed to this user", path).
 			WithFix("see the modes with `ls -ld` through `exec`; if it is yours and meant to change, `chmod u+w` it first")
@@ -103,4 +108,16 @@ func explain(err error, path string) error {
 		return fault.Sandbox.Errorf("the call on %s was stopped, and nothing was changed: %w", path, err).WithFix("repeat it if it is still wanted")
 	}
 	return fault.Sandbox.Errorf("%s: %w", path, err).WithFix("try again; if it persists, look at the file with `stat` through `exec`")
+}
+
+// isAnothers reports whether path, or the nearest folder above it that exists, has another owner.
+func isAnothers(path string) bool {
+	if !filepath.IsAbs(path) || hostpath.Within(path, "/proc") {
+		return false
+	}
+	var stat unix.Stat_t
+	for unix.Stat(path, &stat) != nil && path != "/" {
+		path = filepath.Dir(path)
+	}
+	return int(stat.Uid) != os.Geteuid()
 }

@@ -83,7 +83,7 @@ func (t *tree) writable(e *entry) (*node, error) {
 			return nil, err
 		}
 		if err := unix.Access(n.path, unix.W_OK); err != nil {
-			return nil, err
+			return nil, &fs.PathError{Op: "access", Path: n.path, Err: err}
 		}
 	}
 	return n, t.load(n)
