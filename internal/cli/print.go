@@ -4,10 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/creel/creel/internal/plaintext"
 )
 
 func printJSON(value any) error {
@@ -20,26 +20,8 @@ func printJSON(value any) error {
 // warn prints what Creel has to say, which may quote names that a sandbox chose.
 func warn(message string) { fmt.Fprintln(os.Stderr, "creel:", plainLines(message)) }
 
-func plainLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = plain(line)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// plain spells out the characters that a terminal would act on, or not show.
-func plain(text string) string {
-	var shown strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			shown.WriteRune(r)
-		} else {
-			shown.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return shown.String()
-}
+func plainLines(text string) string { return plaintext.Lines(text) }
+func plain(text string) string      { return plaintext.Line(text) }
 
 // printTable prints rows in aligned columns.
 func printTable(indent string, rows [][]string) {
