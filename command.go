@@ -1,16 +1,20 @@
 package creel
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/policy"
 	"github.com/creel/creel/internal/tool"
 	"github.com/creel/creel/internal/wire"
 )
@@ -23,7 +27,7 @@ type WindowSize = wire.WindowSize
 type Command struct {
 	// Args are the program and its arguments. No shell reads them.
 	Args wire.Strings `json:"args"`
-	// Dir is a folder in the sandbox. If it is empty, the command runs where the
+	// Dir is a folder where the command runs. If it is empty, the command runs where the
 	// caller is, if that is in the workspace, and otherwise at its top.
 	Dir string            `json:"workdir,omitempty"`
 	Env map[string]string `json:"env,omitempty"`
@@ -33,7 +37,8 @@ type Command struct {
 	Stdin bool `json:"stdin,omitempty"`
 	// Terminal runs it in a terminal, whose output all goes to Stdout.
 	Terminal *WindowSize `json:"terminal,omitempty"`
-	// Host and Elevated are the exec tool's parameters of those names.
+	// Host and Elevated are the exec tool's parameters of those names, except that to
+	// name a host is to ask for elevation too.
 	Host     string `json:"host,omitempty"`
 	Elevated bool   `json:"elevated,omitempty"`
 
@@ -45,8 +50,9 @@ type Command struct {
 // Exit is how a command ended.
 type Exit struct {
 	// Code is the exit code, or 128 plus the number of the signal that ended it.
-	Code     int  `json:"exitCode"`
-	TimedOut bool `json:"timedOut,omitempty"`
+	Code     int    `json:"exitCode"`
+	Signal   string `json:"signal,omitempty"`
+	TimedOut bool   `json:"timedOut,omitempty"`
 	// Notices are what Creel has to tell the user, such as a change that it undid.
 	Notices []string `json:"notices,omitempty"`
 }
@@ -60,72 +66,57 @@ type Process struct {
 	err   error
 }
 
-// Start starts a command in the session's sandbox. Ending ctx ends the command and
-// every process that it started.
+// Start starts a command where policy puts it, waiting for any approval that it needs.
+// Ending ctx ends the command and every process that it started.
 func (s *Session) Start(ctx context.Context, command Command) (*Process, error) {
-	r, err := s.admitCommand(command)
+	r, err := s.admit("exec")
 	if err != nil {
 		return nil, err
+	}
+	if err := command.check(); err != nil {
+		return nil, err
+	}
+	// A caller who names the host means what elevated means.
+	var elevated *bool
+	if command.Elevated || command.Host == hostGateway || command.Host == hostNode {
+		elevated = new(true)
+	}
+	way, err := s.route(r, (&policy.Command{Argv: command.Args}).Text(), command.Host, elevated)
+	if err != nil {
+		return nil, err
+	}
+	if way.OnHost {
+		return s.startOnHost(ctx, r, way, command)
 	}
 	lease, err := s.runtime.sandboxes.Acquire(ctx, r.want)
 	if err != nil {
 		return nil, err
 	}
-	start, err := s.startRequest(ctx, r, s.target(r, lease), command)
+	target := s.target(r, lease)
+	env, err := target.Env(ctx, s.withTerminalEnv(command))
 	if err != nil {
 		lease.Release()
 		return nil, err
 	}
-	p := &Process{guest: lease.Guest, job: start.JobRef, done: make(chan struct{})}
-	started := make(chan struct{}, 1)
-	go func() {
-		defer close(p.done)
-		writers := map[wire.Channel]io.Writer{wire.Stdout: command.Stdout, wire.Stderr: command.Stderr}
-		var job wire.Job
-		job, _, p.err = wire.StartJob.Stream(ctx, p.guest, start, nil, func(channel wire.Channel, data []byte) {
-			if channel == wire.Started && len(started) == 0 {
-				started <- struct{}{}
-			} else if w := writers[channel]; w != nil {
-				_, _ = w.Write(data) // a caller whose writer fails can end ctx
-			}
-		})
-		lease.Saw(job, p.err)
-		p.exit = Exit{Code: job.ExitCode, TimedOut: job.TimedOut, Notices: lease.Release()}
-		if p.err == nil {
-			p.err = tool.Survivors(job)
-		}
-	}()
-	select {
-	case <-started:
-	case <-p.done:
-		if len(started) == 0 && p.err != nil {
-			return nil, p.err
-		}
-	}
-	return p, nil
+	start := s.startRequest(r, target, command)
+	tool.SetEnvironment(&start, env)
+	return s.runtime.attach(ctx, lease.Guest, start, command, func(job wire.Job, err error) []string {
+		lease.Saw(job, err)
+		return lease.Release()
+	})
 }
 
-func (s *Session) admitCommand(command Command) (*resolution, error) {
-	r, err := s.admit("exec")
+func (c *Command) check() error {
 	switch {
-	case err != nil:
-		return nil, err
-	case len(command.Args) == 0 || command.Args[0] == "":
-		return nil, fault.Input.Errorf("the command is empty").WithFix("name a program to run")
-	case command.Timeout < 0:
-		return nil, fault.Input.Errorf("the timeout %v is negative", command.Timeout).WithFix("give one such as 30s")
+	case len(c.Args) == 0 || c.Args[0] == "":
+		return fault.Input.Errorf("the command is empty").WithFix("name a program to run")
+	case c.Timeout < 0:
+		return fault.Input.Errorf("the timeout %v is negative", c.Timeout).WithFix("give one such as 30s")
 	}
-	if err := tool.CheckCommand(command.Args, command.Env); err != nil {
-		return nil, err
-	}
-	return r, r.checkHost(command.Host, command.Elevated)
+	return tool.CheckCommand(append([]string{c.Dir}, c.Args...), c.Env)
 }
 
-func (s *Session) startRequest(ctx context.Context, r *resolution, target *tool.Target, command Command) (wire.Start, error) {
-	if here := hostpath.Real(s.caller.Dir); command.Dir == "" && r.access.Value == backend.AccessReadWrite && hostpath.Within(here, r.workspace.Value) {
-		command.Dir, _ = filepath.Rel(r.workspace.Value, here) // both are absolute
-		command.Dir = "./" + command.Dir
-	}
+func (s *Session) withTerminalEnv(command Command) map[string]string {
 	env := map[string]string{}
 	for _, name := range []string{"TERM", "COLORTERM", "NO_COLOR"} {
 		if value := s.caller.Env[name]; value != "" && command.Terminal != nil {
@@ -133,12 +124,50 @@ func (s *Session) startRequest(ctx context.Context, r *resolution, target *tool.
 		}
 	}
 	maps.Copy(env, command.Env)
-	start, err := target.NewStart(ctx, strings.Join(command.Args, " "), command.Dir, env, command.Terminal != nil)
+	return env
+}
+
+// startRequest is the command as a request to a guest, short of its environment.
+func (s *Session) startRequest(r *resolution, target *tool.Target, command Command) wire.Start {
+	shown := target.OnHost || r.access.Value == backend.AccessReadWrite
+	if here := hostpath.Real(s.caller.Dir); command.Dir == "" && shown && hostpath.Within(here, r.workspace.Value) {
+		command.Dir, _ = filepath.Rel(r.workspace.Value, here) // both are absolute
+		command.Dir = "./" + command.Dir
+	}
+	start := target.NewStart(strings.Join(command.Args, " "), command.Dir)
 	start.Argv, start.Attached, start.Stdin, start.Terminal, start.Timeout = command.Args, true, command.Stdin, command.Terminal, command.Timeout
 	if configured := r.agent.Tools.Exec.Timeout; command.Timeout == 0 && configured.Source.IsSet() {
 		start.Timeout = configured.Value
 	}
-	return start, err
+	return start
+}
+
+// attach returns once the job has started. ended is told how it ends, and returns notices.
+func (r *Runtime) attach(ctx context.Context, guest *wire.Client, start wire.Start, command Command, ended func(wire.Job, error) []string) (*Process, error) {
+	p := &Process{guest: guest, job: start.JobRef, done: make(chan struct{})}
+	started := make(chan struct{})
+	markStarted := sync.OnceFunc(func() { close(started) })
+	go func() {
+		defer close(p.done)
+		writers := map[wire.Channel]io.Writer{wire.Stdout: command.Stdout, wire.Stderr: command.Stderr}
+		job, _, err := wire.StartJob.Stream(ctx, guest, start, nil, func(channel wire.Channel, data []byte) {
+			if markStarted(); writers[channel] != nil {
+				_, _ = writers[channel].Write(data) // a caller whose writer fails can end ctx
+			}
+		})
+		p.exit = Exit{Code: job.ExitCode, Signal: job.Signal, TimedOut: job.TimedOut, Notices: ended(job, err)}
+		p.err = cmp.Or(r.explainLoss(err), tool.Survivors(job))
+	}()
+	select {
+	case <-started:
+	case <-p.done:
+	}
+	select {
+	case <-started:
+		return p, nil
+	default:
+		return nil, cmp.Or(p.err, errors.New("the guest ended the command without starting it"))
+	}
 }
 
 // Wait returns once the command has ended and its output has been written. An exit

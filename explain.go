@@ -38,8 +38,19 @@ type Explanation struct {
 	Protection []backend.Protection `json:"protection"`
 	Tools      []policy.Verdict     `json:"tools"`
 	Elevated   []policy.Gate        `json:"elevated"`
+	Exec       ExecPolicy           `json:"exec"`
 	Notes      []string             `json:"notes,omitempty"`
 	// Problem is why the session's calls would fail, if they would.
+	Problem *Error `json:"problem,omitempty"`
+}
+
+// ExecPolicy says where commands go, and what holds for those that reach the host.
+type ExecPolicy struct {
+	// Host is sandbox, gateway or node, for a command that asks for nothing else.
+	Host string `json:"host"`
+	policy.Effective
+	ApprovalsFile string `json:"approvalsFile,omitempty"`
+	// Problem is why every command on the host would be denied.
 	Problem *Error `json:"problem,omitempty"`
 }
 
@@ -62,7 +73,7 @@ func (s *Session) Explain(ctx context.Context) (*Explanation, error) {
 		Mode: settings.Mode.Value, Scope: settings.Scope.Value, Backend: r.backend.Value,
 		Workspace: r.workspace.Value, WorkspaceAccess: r.access.Value, WorkspaceRoot: r.root.Value,
 		EffectiveHostWorkspaceRoot: r.workspace.Value, Workdir: settings.Docker.Workdir.Value,
-		Protect: settings.Protect.Value, Elevated: policy.Elevated(r.agent.Tools, "local"), Notes: r.config.Warnings(),
+		Protect: settings.Protect.Value, Elevated: policy.Elevated(r.agent.Tools, policy.LocalSender), Notes: r.config.Warnings(),
 	}
 	// The private workspace lies under the root, so that is the key which moves it.
 	effective := r.workspace
@@ -81,16 +92,30 @@ func (s *Session) Explain(ctx context.Context) (*Explanation, error) {
 	for _, definition := range tool.All() {
 		e.Tools = append(e.Tools, r.verdicts[definition.Name])
 	}
+	e.Exec = s.explainExec(r)
+	if !r.sandboxed {
+		return e, nil
+	}
+	if e.Exec.Host != hostSandbox {
+		e.Notes = append(e.Notes, "exec leaves the sandbox and runs on the "+e.Exec.Host+", although the session is sandboxed; only the file tools stay inside")
+	}
 	if err := s.explainSandbox(ctx, r, e); err != nil {
 		e.Problem = fault.From(err)
 	}
 	return e, nil
 }
 
-func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanation) error {
-	if err := r.checkSandboxed(); err != nil {
-		return err
+func (s *Session) explainExec(r *resolution) ExecPolicy {
+	exec := ExecPolicy{Host: r.destination(r.elevatedByDefault())}
+	if approvals, err := s.runtime.loadApprovals(); err != nil {
+		exec.Problem = fault.From(err)
+	} else {
+		exec.Effective, exec.ApprovalsFile = policy.Merge(r.agent.Tools.Exec, approvals.Agent(r.agent.ID)), approvals.File()
 	}
+	return exec
+}
+
+func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanation) error {
 	_, plan, err := s.runtime.sandboxes.Plan(r.want)
 	if err != nil {
 		return err

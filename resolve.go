@@ -30,8 +30,12 @@ type resolution struct {
 
 	verdicts map[string]policy.Verdict
 	want     *sandbox.Want
+	hostWant *sandbox.Want
+	// hidden are the real paths of Creel's own, which no tool may reach.
+	hidden []string
 }
 
+// resolve returns what it has found so far, along with an error about the workspace.
 func (s *Session) resolve() (*resolution, error) {
 	if r := s.latest.Load(); r != nil && r.config.Current(s.caller.Env) {
 		return r, nil
@@ -40,12 +44,12 @@ func (s *Session) resolve() (*resolution, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &resolution{config: loaded}
+	r := &resolution{config: loaded, hidden: []string{s.runtime.state.Config}, hostWant: s.runtime.sandboxes.HostWant(s.caller.Umask)}
 	if err := r.identify(s.selection); err != nil {
 		return nil, err
 	}
 	if err := s.locate(r); err != nil {
-		return nil, err
+		return r, err
 	}
 	r.judgeTools()
 	s.latest.Store(r)
@@ -104,14 +108,13 @@ func (s *Session) locate(r *resolution) (err error) {
 	r.root.Value = cmp.Or(r.root.Value, filepath.Join(state.Own, "sandboxes"))
 	root := hostpath.Real(r.root.Value)
 
-	hidden := []string{state.Config}
 	for _, path := range slices.Concat([]string{root}, r.config.Files(), r.config.SecretFiles()) {
-		if path = hostpath.Real(path); !hostpath.Within(path, state.Config) {
-			hidden = append(hidden, path)
+		if path = hostpath.Real(path); !hostpath.Within(path, state.Config) || hostpath.Within(path, r.workspace.Value) {
+			r.hidden = append(r.hidden, path)
 		}
 	}
-	if r.access.Value != backend.AccessNone {
-		if err := checkApart(r.workspace.Value, state.Config, state.Own, root, filepath.Join(state.Own, "registry"), filepath.Join(state.Own, "guard")); err != nil {
+	if r.access.Value != backend.AccessNone || !r.sandboxed {
+		if err := checkApart(r.workspace.Value, state.Config, state.Own, root, filepath.Join(state.Own, "registry"), filepath.Join(state.Own, "guard"), filepath.Join(state.Own, "approvals"), filepath.Join(state.Own, "skills")); err != nil {
 			return err
 		}
 	}
@@ -120,7 +123,7 @@ func (s *Session) locate(r *resolution) (err error) {
 		Agent: r.agent.ID, Session: r.key, Workspace: r.workspace.Value, Configured: configured,
 	}
 	r.want = s.runtime.sandboxes.NewWant(origin, root, backend.Request{
-		Access: r.access.Value, Config: settings, Hidden: hidden, Env: s.caller.Env, Umask: s.caller.Umask,
+		Access: r.access.Value, Config: settings, Hidden: r.hidden, Env: s.caller.Env, Umask: s.caller.Umask,
 	})
 	return nil
 }

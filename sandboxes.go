@@ -70,12 +70,12 @@ func (r *Runtime) picker(caller Caller, filter Filter) (func(*sandbox.Record) bo
 	session := &resolution{config: loaded}
 	return func(record *sandbox.Record) bool {
 		switch record.Scope {
-		case "shared":
-			return session.agent.Sandbox.Scope.Value == "shared"
 		case "session":
 			return record.Agent == session.agent.ID && record.Session == session.key
+		case session.agent.Sandbox.Scope.Value:
+			return record.Scope == "shared" || record.Agent == session.agent.ID
 		}
-		return record.Agent == session.agent.ID
+		return false
 	}, session.identify(Selection{Agent: filter.Agent, Session: filter.Session})
 }
 

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/sandbox"
 	"github.com/creel/creel/internal/tool"
 )
 
@@ -24,8 +24,9 @@ type Selection struct {
 	Backend string `json:"backend,omitempty"`
 }
 
-// Caller is the process on whose behalf a session works. Its environment is used
-// to find toolchains and to fill in the config; it does not enter the sandbox.
+// Caller is the process on whose behalf a session works. Its environment finds
+// toolchains, fills in the config and is that of commands on the host; it does not
+// enter the sandbox.
 type Caller struct {
 	Dir   string            `json:"cwd"`
 	Env   map[string]string `json:"env"`
@@ -92,7 +93,7 @@ func (s *Session) Tools() ([]Tool, error) {
 
 // Call runs a tool with its arguments, a JSON object. A failure is a result too,
 // with IsError set and an [*Error] as Details["error"]. Ending ctx ends whatever
-// the call has started.
+// the call has started. See [WithApprover] for a command that needs approval.
 func (s *Session) Call(ctx context.Context, name string, arguments []byte) *Result {
 	result, notices, err := s.call(ctx, name, arguments)
 	if err != nil {
@@ -115,55 +116,49 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 	if err != nil {
 		return nil, nil, err
 	}
-	acquire := s.runtime.sandboxes.Acquire
+	var result *Result
 	switch call := call.(type) {
 	case *tool.Exec:
-		if err := r.checkHost(call.Host, call.Elevated); err != nil {
-			return nil, nil, err
+		way, err := s.route(r, call.Command, call.Host, call.Elevated)
+		if err == nil && !way.OnHost {
+			return s.inSandbox(ctx, r, call, nil)
+		} else if err == nil {
+			result, err = s.execOnHost(ctx, r, way, call)
 		}
+		return result, nil, err
 	case *tool.Process:
+		return s.process(ctx, r, call)
 	}
-	lease, err := acquire(ctx, r.want)
+	if r.sandboxed {
+		return s.inSandbox(ctx, r, call, nil)
+	}
+	lease, err := s.runtime.sandboxes.Acquire(ctx, r.hostWant)
 	if err != nil {
 		return nil, nil, err
 	}
-	result, err := call.Run(ctx, s.target(r, lease))
-	return result, lease.Release(), err
+	defer lease.Release()
+	target := s.hostTarget(r)
+	target.Guest, target.Paths.Never = lease.Guest, r.hidden
+	result, err = call.Run(ctx, target)
+	return result, nil, err
 }
 
-// admit applies policy, which comes before any sandbox.
+// inSandbox acquires the session's sandbox, unless it is given a lease of it.
+func (s *Session) inSandbox(ctx context.Context, r *resolution, call tool.Call, lease *sandbox.Lease) (result *Result, notices []string, err error) {
+	if lease == nil {
+		if lease, err = s.runtime.sandboxes.Acquire(ctx, r.want); err != nil {
+			return nil, nil, err
+		}
+	}
+	result, err = call.Run(ctx, s.target(r, lease))
+	return result, lease.Release(), s.runtime.explainLoss(err)
+}
+
+// admit applies tool policy, which comes before any sandbox.
 func (s *Session) admit(toolName string) (*resolution, error) {
 	r, err := s.resolve()
 	if err != nil {
 		return nil, err
 	}
-	if err := r.verdicts[toolName].Err(); err != nil {
-		return nil, err
-	}
-	return r, r.checkSandboxed()
-}
-
-func (r *resolution) checkSandboxed() error {
-	if r.sandboxed {
-		return nil
-	}
-	mode := r.agent.Sandbox.Mode
-	return fault.Policy.Errorf("session %s is not sandboxed, because the mode is %q (%s), and this build runs nothing on the host", r.key, mode.Value, mode.Source).
-		WithFix("run `creel config set %s all`", mode.ChangeWith)
-}
-
-// checkHost refuses a command that is meant for anywhere but the sandbox.
-func (r *resolution) checkHost(asked string, elevated bool) error {
-	onHost := func(host string) bool { return host == "gateway" || host == "node" }
-	switch host := r.agent.Tools.Exec.Host; {
-	case !onHost(asked) && asked != "" && asked != "auto" && asked != "sandbox":
-		return fault.Input.Errorf("%q is not a kind of host", asked).WithFix("use auto, sandbox, gateway or node")
-	case elevated || onHost(asked):
-		return fault.Policy.Errorf("the command asks to run outside the sandbox, and this build runs nothing on a host").
-			WithFix("leave out host and elevated")
-	case onHost(host.Value) && asked != "sandbox":
-		return fault.Policy.Errorf("commands go to the %s (%s), and this build runs nothing on a host", host.Value, host.Source).
-			WithFix("run `creel config set %s sandbox`", host.ChangeWith)
-	}
-	return nil
+	return r, s.noteDenial(r, "(the "+toolName+" tool)", r.verdicts[toolName].Err())
 }

@@ -20,18 +20,30 @@ func (s *Session) target(r *resolution, lease *sandbox.Lease) *tool.Target {
 			workspace = append(append(workspace, m.Target), m.Aliases...)
 		}
 	}
-	return &tool.Target{
-		Guest: lease.Guest, Paths: wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, Workspace: workspace,
-		Owner: r.agent.ID, Tools: &r.agent.Tools, CanPoll: r.verdicts["process"].Allowed, Saw: lease.Saw,
-		Env: func(ctx context.Context, overrides map[string]string) (wire.Strings, error) {
-			return s.commandEnv(ctx, r, plan, overrides)
-		},
+	target := r.baseTarget()
+	target.Guest, target.Saw = lease.Guest, lease.Saw
+	target.Paths, target.Workspace = wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, workspace
+	target.Env = func(ctx context.Context, overrides map[string]string) (map[string]string, error) {
+		return s.commandEnv(ctx, r, plan, overrides)
 	}
+	return target
+}
+
+// hostTarget is the session's settings for this machine, short of a guest.
+func (s *Session) hostTarget(r *resolution) *tool.Target {
+	target := r.baseTarget()
+	target.OnHost, target.Workspace, target.Saw = true, []string{r.workspace.Value}, func(wire.Job, error) {}
+	target.Paths = wire.Paths{Workdir: r.workspace.Value, Home: s.caller.Env["HOME"]}
+	return target
+}
+
+func (r *resolution) baseTarget() *tool.Target {
+	return &tool.Target{Owner: r.agent.ID, Tools: &r.agent.Tools, CanPoll: r.verdicts["process"].Allowed}
 }
 
 // commandEnv travels with each command, so a secret is in no record or process of
 // Creel's own, and a changed value needs no new sandbox.
-func (s *Session) commandEnv(ctx context.Context, r *resolution, plan *backend.Plan, overrides map[string]string) (wire.Strings, error) {
+func (s *Session) commandEnv(ctx context.Context, r *resolution, plan *backend.Plan, overrides map[string]string) (map[string]string, error) {
 	env := maps.Clone(plan.Env)
 	for name, secret := range r.agent.Sandbox.Docker.Env {
 		value, err := r.config.Reveal(ctx, secret.Value, s.caller.Env)
@@ -44,5 +56,5 @@ func (s *Session) commandEnv(ctx context.Context, r *resolution, plan *backend.P
 		env["PATH"] = strings.Join(first, ":") + ":" + env["PATH"]
 	}
 	maps.Copy(env, overrides)
-	return wire.Environment(env), nil
+	return env, nil
 }

@@ -59,6 +59,8 @@ type Request struct {
 	GrantLimit int64 `json:"grantLimitMs,omitempty"`
 	// Highlight says that the parts may be marked in the command.
 	Highlight bool `json:"highlight,omitempty"`
+	// Untimed is for an approver whose answer cannot carry a time.
+	Untimed bool `json:"-"`
 }
 
 // Answer ends a request.
@@ -77,11 +79,12 @@ type Answer struct {
 func (a *Answer) Allows() bool { return a.Decision == AllowOnce || a.Decision == AllowAlways }
 
 // CanGrant reports whether the request may be allowed for a time.
-func (r *Request) CanGrant() bool { return len(r.Offer.Rules) > 0 }
+func (r *Request) CanGrant() bool { return len(r.Offer.Rules) > 0 && !r.Untimed }
 
 const maxReasonBytes = 4096
 
-func (r *Request) check(answer Answer) error {
+// Check returns why the request cannot take this answer, or nil.
+func (r *Request) Check(answer Answer) error {
 	const century = 100 * 365 * 24 * time.Hour
 	switch {
 	case !slices.Contains([]string{AllowOnce, AllowAlways, Deny}, answer.Decision):
@@ -90,8 +93,10 @@ func (r *Request) check(answer Answer) error {
 		return fault.Input.Errorf("a time must be positive and under a century, and goes with allow-always").WithFix("answer as in `allow-always --for 1h`")
 	case len(answer.Reason) > maxReasonBytes:
 		return fault.Limit.Errorf("the reason is over %d bytes", maxReasonBytes).WithFix("shorten it")
-	case answer.Decision != AllowAlways || r.Offer.Always || answer.For > 0 && r.CanGrant():
+	case answer.Decision != AllowAlways || answer.For == 0 && r.Offer.Always || answer.For > 0 && r.CanGrant():
 		return nil
+	case r.Untimed:
+		return fault.Input.Errorf("that answer cannot be given here").WithFix("choose another")
 	case r.CanGrant():
 		return fault.Input.Errorf("this command cannot be allowed for good: %s", r.Offer.Limit).WithFix("answer allow-once, or `allow-always --for 1h`")
 	}

@@ -26,7 +26,7 @@ type Broker struct {
 	store store
 	// onAnswer is called once for each request, before its answer counts. If it fails,
 	// the request stays as it was.
-	onAnswer func(context.Context, *Approval) error
+	onAnswer func(ctx context.Context, answered *Approval, call []byte) error
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed at the next change
@@ -36,7 +36,7 @@ type Broker struct {
 func storeIn(stateDir string) store { return store(filepath.Join(stateDir, "approvals")) }
 
 // NewBroker touches no file until there is a request.
-func NewBroker(stateDir string, onAnswer func(context.Context, *Approval) error) *Broker {
+func NewBroker(stateDir string, onAnswer func(context.Context, *Approval, []byte) error) *Broker {
 	return &Broker{store: storeIn(stateDir), onAnswer: onAnswer, changed: make(chan struct{})}
 }
 
@@ -99,11 +99,12 @@ func (b *Broker) update(ctx context.Context, id string, change func(*Record) err
 
 func (b *Broker) end(ctx context.Context, record *Record, answer Answer) error {
 	answer.At = time.Now().UnixMilli()
-	if record.Answer = &answer; !answer.Allows() {
-		record.Call = nil
-	}
-	if err := b.onAnswer(ctx, &record.Approval); err != nil {
+	record.Answer = &answer
+	if err := b.onAnswer(ctx, &record.Approval, record.Call); err != nil {
 		return err
+	}
+	if !answer.Allows() {
+		record.Call = nil
 	}
 	return b.save(record)
 }
@@ -143,7 +144,7 @@ func (b *Broker) Resolve(ctx context.Context, id string, answer Answer) (record 
 			return fault.Input.Errorf("request %s %w: %s, by %s at %s", id, ErrAnswered, first.Decision, first.By, clock(first.At)).
 				WithFix("the first answer stands; `creel approvals grants revoke` takes back a rule that it saved")
 		}
-		if err := record.Request.check(answer); err != nil {
+		if err := record.Request.Check(answer); err != nil {
 			return err
 		}
 		applied = true

@@ -35,13 +35,14 @@ func Main(args []string) int {
 		Use:           "creel",
 		Short:         "Run an AI agent's tools in a sandbox",
 		Example:       "  creel run -- go test ./...\n  creel mcp\n  creel sandbox explain",
+		Version:       gateway.Version(),
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().StringVar(&a.stateDir, "state-dir", "", "folder for config and state (default $CREEL_STATE_DIR, $OPENCLAW_STATE_DIR or ~/.creel)")
 	root.SetFlagErrorFunc(usageError)
 	run := a.runCommand()
 	root.AddCommand(run, a.toolCommand(), a.mcpCommand(), a.sandboxCommand(), a.gatewayCommand(), a.configCommand(), a.versionCommand())
-	root.AddCommand(a.approvalsCommand())
+	root.AddCommand(a.approvalsCommand(a.pendingCommand(), a.resolveCommand(), a.watchCommand(), a.companionCommand(), a.checkCommand()))
 	root.AddCommand(a.auditCommand(), a.execPolicyCommand(), a.doctorCommand(), a.importCommand())
 	root.SetArgs(args)
 

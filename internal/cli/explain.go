@@ -63,7 +63,15 @@ func printExplanation(e *creel.Explanation) {
 	for _, gate := range e.Elevated {
 		rows = append(rows, []string{gate.Name, either(gate.Open, "open", "closed"), gate.Reason + " " + origin(gate.Source, gate.ChangeWith)})
 	}
-	section("Elevated gates (this build runs nothing on a host)")
+	section("Elevated gates")
+	if e.Exec.Problem != nil {
+		rows = append(rows, []string{"All are denied: " + e.Exec.Problem.Message})
+	} else {
+		for i, s := range []config.Setting[string]{e.Exec.Security, e.Exec.Ask, e.Exec.AskFallback} {
+			rows = append(rows, []string{[]string{"security", "ask", "askFallback"}[i], s.Value, origin(s.Source, s.ChangeWith)})
+		}
+	}
+	section("Commands on the host" + either(e.Exec.Host == "sandbox", " (only those that ask to be elevated)", ""))
 	for _, note := range e.Notes {
 		rows = append(rows, []string{note})
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"os"
 	"os/signal"
 	"strconv"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel"
 	"github.com/creel/creel/internal/fault"
@@ -34,10 +34,10 @@ func (a *app) runCommand() *cobra.Command {
 	var terminal, noTerminal bool
 	run := &cobra.Command{
 		Use:   "run [flags] -- COMMAND [ARG...]",
-		Short: "Run a command in the sandbox",
+		Short: "Run a command in the sandbox, or with approval on the host",
 		Long: "Run a command in the sandbox, with its streams attached.\n\n" +
 			"It exits with the command's code, or 124 if that timed out, 125 if Creel failed, 126 if policy denied it.",
-		Example: "  creel run -- go test ./...\n  creel run --timeout 30s -e CI=1 -- sh -c 'make && make check'",
+		Example: "  creel run -- go test ./...\n  creel run --timeout 30s -e CI=1 -- sh -c 'make && make check'\n  creel run --elevated -- git push",
 		RunE: func(self *cobra.Command, args []string) (err error) {
 			if len(args) == 0 {
 				return fault.Input.Errorf("there is no command to run").WithFix("give one after --, as in `creel run -- make`")
@@ -61,7 +61,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVarP(&terminal, "tty", "t", false, "run it in a terminal (the default if input and output are one)")
 	flags.BoolVarP(&noTerminal, "no-tty", "T", false, "never run it in a terminal")
 	flags.StringVar(&command.Host, "host", "", "where to run: auto, sandbox, gateway or node")
-	flags.BoolVar(&command.Elevated, "elevated", false, "ask to run outside the sandbox")
+	flags.BoolVar(&command.Elevated, "elevated", false, "ask to run on the host, as policy and approvals allow")
 	run.MarkFlagsMutuallyExclusive("tty", "no-tty")
 	return a.withSelection(run)
 }
@@ -94,108 +94,37 @@ func (a *app) run(ctx context.Context, command creel.Command) error {
 	if err != nil {
 		return err
 	}
-	var outcome attachment
-	err = client.Use(ctx, func(conn *gateway.Conn) error {
-		outcome = attachment{conn: conn, command: command}
-		return outcome.run(ctx, gateway.RunParams{Selection: a.selection, Command: command})
-	})
-	for _, notice := range outcome.exit.Notices {
+	joined := &attachment{params: gateway.RunParams{Selection: a.selection, Command: command, Approver: personAtHand()}, client: client}
+	// Caught from now, a signal waits for the command instead of getting lost.
+	joined.signals = make(chan os.Signal, 8)
+	signal.Notify(joined.signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
+	for again := true; again; again = joined.waitsForApproval() && errors.Is(err, gateway.ErrWentAway) {
+		err = client.Use(ctx, func(conn *gateway.Conn) error { return joined.run(ctx, conn) })
+	}
+	for _, notice := range joined.exit.Notices {
 		warn(notice)
 	}
 	switch {
+	case joined.interrupted.Load() && joined.exit.Signal == "SIGINT" && personAtHand() && syscall.Getpgrp() != os.Getpid():
+		dieOfInterrupt(command.Terminal != nil)
 	case err != nil:
 		return err
-	case outcome.exit.TimedOut:
+	case joined.exit.TimedOut:
 		warn("the command timed out, and all its processes were ended")
 		return exitCode(exitTimedOut)
 	}
-	return exitCode(outcome.exit.Code)
+	return exitCode(joined.exit.Code)
 }
 
-// attachment joins this process's streams and signals to a command in the sandbox.
-type attachment struct {
-	conn    *gateway.Conn
-	command creel.Command
-	id      string
-	exit    creel.Exit
-}
-
-func (a *attachment) run(ctx context.Context, params gateway.RunParams) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	// Caught from now, a signal waits for the command instead of getting lost.
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGHUP)
-	restore := func() {}
-	if a.command.Terminal != nil {
-		signal.Notify(signals, syscall.SIGWINCH)
-		restore = makeRaw()
+// dieOfInterrupt lets the script that leads our process group stop too, which it does not
+// for a mere exit code.
+// A terminal in raw mode has not told that script of the Ctrl-C.
+func dieOfInterrupt(raw bool) {
+	signal.Reset(syscall.SIGINT)
+	target := os.Getpid()
+	if raw && isForeground() {
+		target = 0
 	}
-	defer restore()
-
-	started := make(chan struct{})
-	outputs := map[string]*os.File{gateway.EventStdout: os.Stdout, gateway.EventStderr: os.Stderr}
-	pending, err := a.conn.Send(gateway.MethodRun, params, nil, func(event string, data []byte) {
-		if event == gateway.EventStarted {
-			close(started)
-		} else if _, err := outputs[event].Write(data); err != nil {
-			cancel(fault.Sandbox.Errorf("cannot pass on the command's output, so it was ended: %w", err).WithFix("send the output somewhere that has room"))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	a.id = pending.ID
-	go func() {
-		select {
-		case <-started:
-		case <-ctx.Done():
-			return
-		}
-		if a.command.Stdin || a.command.Terminal != nil {
-			go a.copyInput()
-		}
-		a.forward(signals, func() { cancel(nil) })
-	}()
-	err = pending.Wait(ctx, &a.exit)
-	if cause := context.Cause(ctx); cause != ctx.Err() { //nolint:errorlint // is there a cause of its own
-		return cause
-	}
-	return err
-}
-
-func (a *attachment) control(params gateway.ControlParams, input []byte) error {
-	params.Run = a.id
-	pending, err := a.conn.Send(gateway.MethodControl, params, input, nil)
-	if err != nil {
-		return err
-	}
-	return pending.Wait(context.Background(), nil)
-}
-
-// copyInput sends a piece only when the command has taken the last, so that input
-// which it never reads holds up nothing else.
-func (a *attachment) copyInput() {
-	signal.Ignore(syscall.SIGTTIN) // in the background, the terminal is simply not ours
-	buffer := make([]byte, gateway.MaxAttachedBytes)
-	for {
-		n, err := os.Stdin.Read(buffer)
-		if a.control(gateway.ControlParams{EOF: err != nil}, buffer[:n]) != nil || err != nil {
-			return
-		}
-	}
-}
-
-// forward's requests fail only once the command has ended.
-func (a *attachment) forward(signals <-chan os.Signal, giveUp func()) {
-	for received := range signals {
-		params := gateway.ControlParams{Signal: unix.SignalName(received.(syscall.Signal))}
-		switch received {
-		case syscall.SIGWINCH:
-			params = gateway.ControlParams{Resize: new(windowSize())}
-		case syscall.SIGTERM, syscall.SIGHUP:
-			time.AfterFunc(terminateGrace, giveUp)
-		}
-		_ = a.control(params, nil)
-	}
+	_ = syscall.Kill(target, syscall.SIGINT)
+	time.Sleep(time.Second) // it may be ignored
 }

@@ -13,8 +13,11 @@ import (
 // is lost by joining the command's two outputs in a terminal.
 func isInteractive() bool { return isForeground() && term.IsTerminal(1) && term.IsTerminal(2) }
 
-func isForeground() bool {
-	foreground, err := unix.IoctlGetInt(0, unix.TIOCGPGRP)
+func isForeground() bool { return isForegroundOf(0) }
+
+// isForegroundOf reports whether fd is this process's terminal, and its turn to read.
+func isForegroundOf(fd int) bool {
+	foreground, err := unix.IoctlGetInt(fd, unix.TIOCGPGRP)
 	group, _ := unix.Getpgid(0) // cannot fail for this process
 	return err == nil && foreground == group
 }

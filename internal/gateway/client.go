@@ -18,6 +18,9 @@ import (
 // errNotSent is in the chain of an error that the gateway surely did not act on.
 var errNotSent = errors.New("the gateway was stopping, so nothing was run")
 
+// ErrWentAway is in the chain of the error of a call whose connection was lost.
+var ErrWentAway = errors.New("the gateway went away")
+
 // Conn is one connection to a gateway. It is safe for concurrent use.
 type Conn struct {
 	frames *frames
@@ -57,6 +60,28 @@ func handshake(conn net.Conn) (*Conn, error) {
 // Close ends the connection, and with it every call in flight.
 func (c *Conn) Close() { c.frames.conn.Close() }
 
+// Closed is closed once the connection has ended.
+func (c *Conn) Closed() <-chan struct{} { return c.closed }
+
+// Subscribe makes this client an approver. tell gets each request that waits, and gets it
+// again once it has an answer; it holds back all else on the connection until it returns.
+func (c *Conn) Subscribe(ctx context.Context, tell func(creel.Approval)) error {
+	c.mu.Lock()
+	c.pending[""] = &Pending{done: make(chan struct{}), onEvent: OnApproval(tell)}
+	c.mu.Unlock()
+	return c.Call(ctx, MethodSubscribe, nil, nil)
+}
+
+// OnApproval returns a handler for the events about approvals, which passes over the rest.
+func OnApproval(tell func(creel.Approval)) func(event string, data []byte) {
+	return func(event string, data []byte) {
+		var approval creel.Approval
+		if (event == EventRequested || event == EventResolved) && json.Unmarshal(data, &approval) == nil {
+			tell(approval)
+		}
+	}
+}
+
 // Call sends a request and decodes the response's payload into reply, unless that
 // is nil. When ctx ends, it cancels the request and awaits the outcome.
 func (c *Conn) Call(ctx context.Context, method string, params, reply any) error {
@@ -67,8 +92,8 @@ func (c *Conn) Call(ctx context.Context, method string, params, reply any) error
 	return pending.Wait(ctx, reply)
 }
 
-// Send sends a request with raw bytes. onEvent gets its events, and holds back all
-// else on the connection until it returns.
+// Send sends a request with raw bytes. onEvent gets its events' bytes or else payloads,
+// and holds back all else on the connection until it returns.
 func (c *Conn) Send(method string, params any, attached []byte, onEvent func(event string, data []byte)) (*Pending, error) {
 	c.mu.Lock()
 	c.lastID++
@@ -126,6 +151,9 @@ func (c *Conn) receive() {
 			c.mu.Lock()
 			p := c.pending[in.ID]
 			c.mu.Unlock()
+			if len(attached) == 0 {
+				attached = in.Payload
+			}
 			if p != nil && p.onEvent != nil {
 				p.onEvent(in.Event, attached)
 			}
@@ -147,7 +175,7 @@ func (c *Conn) fail(cause error) {
 	defer close(c.closed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lost = fault.Sandbox.Errorf("the gateway went away during the call (%w), which may or may not have taken effect", cause).
+	c.lost = fault.Sandbox.Errorf("%w during the call (%w), which may or may not have taken effect", ErrWentAway, cause).
 		WithFix(`check what it did before repeating it; the next call starts a new gateway, and process with action "list" shows a command that is still running`)
 	for id, p := range c.pending {
 		p.err = c.lost

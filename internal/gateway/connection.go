@@ -9,6 +9,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -28,9 +29,11 @@ const (
 // connection is one client of the server. The state directory is private, so
 // whoever connects is its owner.
 type connection struct {
-	server *server
-	frames *frames
-	caller creel.Caller
+	server     *server
+	frames     *frames
+	caller     creel.Caller
+	life       context.Context // ends with the connection
+	subscribed atomic.Bool
 
 	mu       sync.Mutex
 	inFlight map[string]*request
@@ -53,6 +56,7 @@ func (c *connection) serve() {
 	defer c.frames.conn.Close()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
+	c.life = ctx
 	// A worker that is free takes the next request, with its stack already grown.
 	next := make(chan *request)
 	defer close(next)
@@ -97,7 +101,7 @@ func (c *connection) handshake() error {
 	reply := hello{Type: "hello-ok", Protocol: protocolVersion}
 	reply.Server.Version, reply.Server.Build, reply.Server.ConnID = Version(), build(), rand.Text()
 	reply.Features.Methods = append(slices.Sorted(maps.Keys(methods())), methodCancel)
-	reply.Features.Events = []string{EventStarted, EventStdout, EventStderr}
+	reply.Features.Events = []string{EventStarted, EventStdout, EventStderr, EventRequested, EventResolved}
 	reply.Auth.Role, reply.Policy.MaxPayload = "operator", MaxFrameBytes
 	_ = c.frames.conn.SetReadDeadline(time.Time{})
 	return c.frames.write(response(in.ID, reply, nil), nil)
@@ -133,9 +137,7 @@ func (c *connection) register(ctx context.Context, r *request) *outgoing {
 	case len(c.inFlight) >= maxInFlight:
 		return new(response(r.ID, nil, fault.Limit.Errorf("%d requests are in flight on this connection", maxInFlight).WithFix("wait for some to end")))
 	case !c.server.beginCall():
-		refusal := response(r.ID, nil, fault.Sandbox.Errorf("the gateway is stopping, so nothing was run").WithFix("make the call again"))
-		refusal.Error.Code = codeStopping
-		return &refusal
+		return new(response(r.ID, nil, notSent()))
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	c.inFlight[r.ID] = r

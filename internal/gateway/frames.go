@@ -11,6 +11,8 @@ import (
 
 	"github.com/segmentio/encoding/json"
 
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/approval"
 	"github.com/creel/creel/internal/boundedjson"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/wire"
@@ -54,10 +56,14 @@ func response(id string, payload any, err error) outgoing {
 	}
 	failure := fault.From(err)
 	code := "INVALID_REQUEST"
-	switch failure.Kind {
-	case fault.Policy:
+	switch {
+	case errors.Is(err, errNotSent), errors.Is(err, creel.ErrStoppedWaiting):
+		code = codeStopping
+	case errors.Is(err, approval.ErrAnswered):
+		code = "APPROVAL_ALREADY_RESOLVED"
+	case failure.Kind == fault.Policy:
 		code = "FORBIDDEN"
-	case fault.Sandbox:
+	case failure.Kind == fault.Sandbox:
 		code = "UNAVAILABLE"
 	}
 	return outgoing{Type: "res", ID: id, OK: new(false), Error: &frameError{Code: code, Message: failure.Message, Details: failure}}

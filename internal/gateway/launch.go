@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"sync"
 	"syscall"
 	"time"
 
@@ -153,44 +152,4 @@ func keepInheritedFiles() {
 			syscall.CloseOnExec(fd)
 		}
 	}
-}
-
-// Client calls a state directory's gateway for as long as it lives, connecting
-// again after a restart. It is safe for concurrent use.
-type Client struct {
-	State statedir.Dir
-
-	mu   sync.Mutex
-	conn *Conn
-}
-
-// Use calls use with a connection, and again with a new one if the first gateway
-// surely did not act on it. A call that may have started is never made again.
-func (c *Client) Use(ctx context.Context, use func(*Conn) error) error {
-	var failed *Conn
-	for attempt := 1; ; attempt++ {
-		conn, err := c.connection(ctx, failed)
-		if err != nil {
-			return err
-		}
-		if err = use(conn); !errors.Is(err, errNotSent) || attempt == 3 {
-			return err
-		}
-		failed = conn
-	}
-}
-
-// Call is Conn.Call.
-func (c *Client) Call(ctx context.Context, method string, params, reply any) error {
-	return c.Use(ctx, func(conn *Conn) error { return conn.Call(ctx, method, params, reply) })
-}
-
-func (c *Client) connection(ctx context.Context, failed *Conn) (conn *Conn, err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	// The failed one is left to its gateway to close: other calls may be finishing on it.
-	if c.conn == nil || c.conn == failed {
-		c.conn, err = Connect(ctx, c.State)
-	}
-	return c.conn, err
 }

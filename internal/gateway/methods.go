@@ -34,7 +34,7 @@ var methods = sync.OnceValue(func() map[string]method {
 			return c.session(selection).Tools()
 		}),
 		MethodInvoke: withParams(func(c *connection, r *request, params InvokeParams) (any, error) {
-			return c.session(params.Selection).Call(r.ctx, params.Name, params.Args), nil
+			return c.session(params.Selection).Call(c.withApprover(r, params.Approver, ""), params.Name, params.Args), nil
 		}),
 		MethodExplain: withParams(func(c *connection, r *request, selection creel.Selection) (any, error) {
 			return c.session(selection).Explain(r.ctx)
@@ -45,6 +45,13 @@ var methods = sync.OnceValue(func() map[string]method {
 		}),
 		MethodRun:     withParams(run),
 		MethodControl: withParams(control),
+
+		MethodPending:   func(c *connection, r *request) (any, error) { return c.server.runtime.Pending(r.ctx), nil },
+		MethodSubscribe: subscribe,
+		MethodResolve:   withParams(resolve),
+		MethodAbstain: withParams(func(c *connection, r *request, params ResolveParams) (any, error) {
+			return struct{}{}, c.server.runtime.Abstain(r.ctx, params.ID, params.Reason)
+		}),
 	}
 })
 
@@ -68,7 +75,7 @@ func (w eventWriter) Write(data []byte) (int, error) {
 
 func run(c *connection, r *request, params RunParams) (any, error) {
 	params.Stdout, params.Stderr = eventWriter{c.frames, r.ID, EventStdout}, eventWriter{c.frames, r.ID, EventStderr}
-	process, err := c.session(params.Selection).Start(r.ctx, params.Command)
+	process, err := c.session(params.Selection).Start(c.withApprover(r, params.Approver, params.ApprovalID), params.Command)
 	if err != nil {
 		return nil, err
 	}

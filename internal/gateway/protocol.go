@@ -29,15 +29,23 @@ const (
 	MethodRecreate = "sandbox.recreate"
 	MethodRun      = "run.start"
 	MethodControl  = "run.control"
+
+	MethodPending   = "exec.approval.list"
+	MethodSubscribe = "exec.approval.subscribe"
+	MethodResolve   = "exec.approval.resolve"
+	MethodAbstain   = "exec.approval.abstain"
 )
 
-// The events. Those of a run carry the id of its request.
+// The events. Those about one call carry the id of its request.
 const (
 	eventChallenge = "connect.challenge"
 
 	EventStarted = "run.started"
 	EventStdout  = "run.stdout"
 	EventStderr  = "run.stderr"
+
+	EventRequested = "exec.approval.requested"
+	EventResolved  = "exec.approval.resolved"
 )
 
 type connectParams struct {
@@ -103,6 +111,8 @@ type InvokeParams struct {
 	creel.Selection
 	Name string          `json:"name"`
 	Args json.RawMessage `json:"args,omitempty"`
+	// Approver says that the client will answer the call's EventRequested, or abstain.
+	Approver bool `json:"approver,omitempty"`
 }
 
 // Listing is the payload of MethodList, whose parameters are a creel.Filter.
@@ -121,6 +131,23 @@ type RecreateParams struct {
 type RunParams struct {
 	creel.Selection
 	creel.Command
+	Approver bool `json:"approver,omitempty"` // as in InvokeParams
+	// ApprovalID resumes the wait for a request that this run made of an earlier gateway.
+	ApprovalID string `json:"approvalId,omitempty"`
+}
+
+// ResolveParams are the parameters of MethodResolve, and with a reason but no decision,
+// of MethodAbstain.
+type ResolveParams struct {
+	ID string `json:"id"`
+	creel.Answer
+}
+
+// Resolution is the payload of MethodResolve.
+type Resolution struct {
+	// Applied is false if the request had this answer already.
+	Applied  bool           `json:"applied"`
+	Approval creel.Approval `json:"approval"`
 }
 
 // ControlParams are the parameters of MethodControl, whose bytes are input for the

@@ -24,7 +24,8 @@ const (
 	// stopGrace lets short calls finish when the gateway stops.
 	stopGrace = 2 * time.Second
 	// handOver is how long a new gateway waits for the last one to finish stopping.
-	handOver = 15 * time.Second
+	handOver    = 15 * time.Second
+	socketCheck = 5 * time.Second
 )
 
 func socketPath(state statedir.Dir) string { return filepath.Join(state.Own, "gateway.sock") }
@@ -97,7 +98,13 @@ func Serve(ctx context.Context, options Options) error {
 	}()
 	s.Ready()
 
-	<-ctx.Done()
+	// With its socket gone, as when the state directory is deleted, nobody could reach or stop it.
+	for ctx.Err() == nil && hostpath.Identity(path) == ours {
+		select {
+		case <-ctx.Done():
+		case <-time.After(socketCheck):
+		}
+	}
 	if hostpath.Identity(path) == ours {
 		os.Remove(path)
 	}

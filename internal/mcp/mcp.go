@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,17 +19,20 @@ import (
 )
 
 const instructions = "These tools work in a sandbox that holds the user's project; relative paths start at its top. " +
+	"(If that folder is empty, the user has given you a private one, and the project is read-only at /agent or not shared.) " +
 	"The system's programs and the user's toolchains are there, read-only. Unless the user has allowed it there is no network but the sandbox's own localhost. " +
 	"Git's hooks and config, and files that the user's editor runs, are read-only. Pass on to the user any notice that Creel marks as theirs."
 
 type server struct {
 	gateway   *gateway.Client
 	selection creel.Selection
+	// waiting holds, by the id of its request, each call that the client has been asked to approve.
+	waiting sync.Map
 }
 
 // Serve answers one client on in and out, until in or ctx ends.
 func Serve(ctx context.Context, client *gateway.Client, selection creel.Selection, in io.ReadCloser, out io.WriteCloser) error {
-	s := server{gateway: client, selection: selection}
+	s := &server{gateway: client, selection: selection}
 	mcp := sdk.NewServer(&sdk.Implementation{Name: "creel", Title: "Creel", Version: gateway.Version()}, &sdk.ServerOptions{
 		Instructions: instructions,
 		Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -48,7 +52,7 @@ func Serve(ctx context.Context, client *gateway.Client, selection creel.Selectio
 }
 
 // intercept takes from each listing the tools that policy denies at that moment.
-func (s server) intercept(next sdk.MethodHandler) sdk.MethodHandler {
+func (s *server) intercept(next sdk.MethodHandler) sdk.MethodHandler {
 	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
 		result, err := next(ctx, method, request)
 		listing, ok := result.(*sdk.ListToolsResult)
@@ -66,17 +70,28 @@ func (s server) intercept(next sdk.MethodHandler) sdk.MethodHandler {
 	}
 }
 
-func (s server) call(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+func (s *server) call(ctx context.Context, request *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+	params := gateway.InvokeParams{Selection: s.selection, Name: request.Params.Name, Args: request.Params.Arguments}
+	if params.Name == "exec" && canElicit(request) {
+		return s.callAndAsk(ctx, request, params), nil
+	}
+	return s.invoke(ctx, params, nil), nil
+}
+
+func (s *server) invoke(ctx context.Context, params gateway.InvokeParams, onEvent func(string, []byte)) *sdk.CallToolResult {
 	var result struct {
 		creel.Result
 		Details json.RawMessage `json:"details"`
 	}
-	params := gateway.InvokeParams{Selection: s.selection, Name: request.Params.Name, Args: request.Params.Arguments}
-	if err := s.gateway.Call(ctx, gateway.MethodInvoke, params, &result); err != nil {
-		failure := tool.Failure(params.Name, err)
-		return convert(failure, failure.Details), nil
+	if err := s.gateway.Stream(ctx, gateway.MethodInvoke, params, &result, onEvent); err != nil {
+		return failed(params.Name, err)
 	}
-	return convert(&result.Result, result.Details), nil
+	return convert(&result.Result, result.Details)
+}
+
+func failed(name string, err error) *sdk.CallToolResult {
+	failure := tool.Failure(name, err)
+	return convert(failure, failure.Details)
 }
 
 func convert(result *creel.Result, details any) *sdk.CallToolResult {

@@ -43,6 +43,11 @@ func Elevated(tools config.Tools, sender string) []Gate {
 	return gates
 }
 
+// Listed reports whether allowFrom names the local sender, which lifts the cap on its policy.
+func Listed(tools config.Tools) bool {
+	return senderGate("", tools.Global.ElevatedAllowFrom, LocalSender).Open
+}
+
 func enabledGate(name string, enabled config.Setting[bool]) Gate {
 	gate := Gate{Name: name, Open: true, Reason: "elevated exec is not turned off", Source: enabled.Source, ChangeWith: enabled.ChangeWith}
 	if enabled.Source.IsSet() && !enabled.Value {

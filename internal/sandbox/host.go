@@ -14,6 +14,7 @@ import (
 func (m *Manager) HostWant(umask int) *Want {
 	name := fmt.Sprintf("host-%03o", umask)
 	return &Want{
+		host:    true,
 		Origin:  Origin{Backend: backend.Host, Workspace: "/"},
 		Request: backend.Request{Name: name, Dir: m.registry.runtime(name), Runtime: m.registry.runtime(name), Access: backend.AccessNone, Umask: umask},
 	}

@@ -77,8 +77,12 @@ func (m *Manager) backend(name string) (backend.Backend, error) {
 	if b := m.backends[name]; b != nil {
 		return b, nil
 	}
+	return nil, m.noBackend(name)
+}
+
+func (m *Manager) noBackend(name string) error {
 	names := slices.DeleteFunc(slices.Sorted(maps.Keys(m.backends)), func(name string) bool { return name == backend.Host })
-	return nil, fault.Sandbox.Errorf("this build of Creel has no %q backend", name).
+	return fault.Sandbox.Errorf("this build of Creel has no %q backend", name).
 		WithFix("use one that it has (%s); `creel sandbox explain` shows the key that chose this one", strings.Join(names, ", "))
 }
 
@@ -87,6 +91,9 @@ func (m *Manager) Plan(want *Want) (*backend.Request, *backend.Plan, error) {
 	b, err := m.backend(want.Origin.Backend)
 	if err != nil {
 		return nil, nil, err
+	}
+	if want.Origin.Backend == backend.Host && !want.host {
+		return nil, nil, m.noBackend(backend.Host)
 	}
 	request := want.Request
 	if request.Git, err = m.gitLayout(&request); err != nil {

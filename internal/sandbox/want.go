@@ -24,6 +24,7 @@ const recheckAfter = time.Second
 type Want struct {
 	Origin  Origin
 	Request backend.Request
+	host    bool // HostWant made it
 
 	// The manager's last look, under the lock of the sandbox's entry.
 	plan      *backend.Plan

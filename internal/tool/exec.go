@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,8 @@ import (
 
 const execDescription = "Run a shell command (bash) in the sandbox. Each call starts a new shell in the workspace; files, /tmp and the home folder persist between calls. " +
 	"A command still running after yieldMs goes on in the background and returns a sessionId for the process tool. " +
-	"Start servers with background: true. Input is empty unless background or pty is set."
+	"Start servers with background: true. Input is empty unless background or pty is set. " +
+	"A command that leaves the sandbox may need a person's approval: its status is then approval-pending, and process follows it to its result."
 
 // Exec is a call of the exec tool.
 type Exec struct {
@@ -30,7 +32,7 @@ type Exec struct {
 	Host           string            `json:"host" enum:"auto sandbox gateway node" doc:"Where to run; the sandbox unless policy says otherwise."`
 	Node           string            `json:"node" doc:"Which node, when host is node."`
 	Ask            string            `json:"ask" enum:"off on-miss always" doc:"When a person must approve a command on a host."`
-	Elevated       bool              `json:"elevated" doc:"Ask to run outside the sandbox."`
+	Elevated       *bool             `json:"elevated" doc:"Ask to run on the user's real machine, outside the sandbox; only when the sandbox cannot do the job."`
 }
 
 // The size of a terminal that no person is looking at.
@@ -62,12 +64,22 @@ func CheckCommand(words []string, env map[string]string) error {
 
 // Run implements Call.
 func (e *Exec) Run(ctx context.Context, target *Target) (*Result, error) {
-	settings := target.Tools.Exec
-	start, err := target.NewStart(ctx, cmp.Or(e.Title, e.Command), e.Workdir, e.Env, e.PTY)
+	start := e.Start(target)
+	env, err := target.Env(ctx, e.Env)
 	if err != nil {
 		return nil, err
 	}
-	start.Command = e.Command
+	SetEnvironment(&start, env)
+	return RunJob(ctx, target, start)
+}
+
+// Start returns the call as a request to a guest, short of its environment.
+func (e *Exec) Start(target *Target) wire.Start {
+	settings := target.Tools.Exec
+	start := target.NewStart(cmp.Or(e.Title, e.Command), e.Workdir)
+	if start.Command = e.Command; e.PTY {
+		start.Terminal = &wire.WindowSize{Rows: terminalRows, Columns: terminalColumns}
+	}
 	start.Timeout = duration(e.TimeoutSeconds, time.Second, settings.Timeout.Value)
 	switch {
 	case !target.CanPoll: // nobody could collect the result
@@ -76,6 +88,11 @@ func (e *Exec) Run(ctx context.Context, target *Target) (*Result, error) {
 	default:
 		start.Yield = duration(e.YieldMs, time.Millisecond, settings.Yield.Value)
 	}
+	return start
+}
+
+// RunJob starts a job, and answers when it ends or yields.
+func RunJob(ctx context.Context, target *Target, start wire.Start) (*Result, error) {
 	job, output, err := wire.StartJob.Call(ctx, target.Guest, start, nil)
 	if target.Saw(job, err); err != nil {
 		return nil, err
@@ -84,21 +101,20 @@ func (e *Exec) Run(ctx context.Context, target *Target) (*Result, error) {
 }
 
 // NewStart returns a request, short of its command, that waits for the job's end.
-func (t *Target) NewStart(ctx context.Context, label, dir string, overrides map[string]string, terminal bool) (wire.Start, error) {
-	start := wire.Start{
+func (t *Target) NewStart(label, dir string) wire.Start {
+	return wire.Start{
 		JobRef: wire.JobRef{ID: strings.ToLower(rand.Text()[:8]), Owner: t.Owner},
 		Paths:  t.Paths, Label: fmt.Sprintf("%.200s", label), Dir: dir,
 		Yield: -1, Retain: t.Tools.Exec.Retention.Value,
 	}
-	var err error
-	start.Env, err = t.Env(ctx, overrides)
-	if terminal {
-		start.Terminal = &wire.WindowSize{Rows: terminalRows, Columns: terminalColumns}
-		if _, given := overrides["TERM"]; !given {
-			start.Env = append(start.Env, "TERM=xterm-256color")
-		}
+}
+
+// SetEnvironment gives a job its variables, and a terminal a type if it has none.
+func SetEnvironment(start *wire.Start, env map[string]string) {
+	start.Env = wire.Environment(env)
+	if _, given := env["TERM"]; start.Terminal != nil && !given {
+		start.Env = append(start.Env, "TERM=xterm-256color")
 	}
-	return start, err
 }
 
 // duration converts a parameter, and keeps a huge one from wrapping round.
@@ -107,5 +123,5 @@ func duration(count *float64, unit, otherwise time.Duration) time.Duration {
 	if count == nil {
 		return otherwise
 	}
-	return time.Duration(min(*count*float64(unit), float64(century)))
+	return time.Duration(math.Ceil(min(*count*float64(unit), float64(century))))
 }

@@ -31,6 +31,9 @@ func (t *Target) paths(settings ...config.Setting[bool]) wire.Paths {
 			paths.Within, paths.Rule = t.Workspace, setting.Source.String()
 		}
 	}
+	if only := t.Tools.WorkspaceOnly; t.OnHost && !only.Source.IsSet() && paths.Within == nil {
+		paths.Within, paths.Rule = t.Workspace, only.ChangeWith+", which is on by default outside a sandbox,"
+	}
 	return paths
 }
 

@@ -15,6 +15,7 @@ const (
 	statusRunning   = "running"
 	statusFailed    = "failed"
 	statusDenied    = "denied"
+	statusPending   = "approval-pending"
 )
 
 // excerpt is a reply's output, with the place marked where some was left out.
@@ -50,6 +51,19 @@ func jobDetails(job wire.Job) map[string]any {
 		details["processesLeft"] = job.Left
 	}
 	return details
+}
+
+// Pending is the result of a command that waits for a person's answer.
+func Pending(id, reason string, expiresAt int64) *Result {
+	text := fmt.Sprintf("The command has not run: it waits for a person's approval, as request %s, because %s.\n"+
+		`Tell the user, who can answer with `+"`creel approvals resolve %[1]s allow-once`"+`. `+
+		`Do not send it again; process with action "poll", sessionId %[1]q and a timeout follows it to its result.`, id, strings.TrimSuffix(reason, "."))
+	return textResult(text, map[string]any{"status": statusPending, "approvalId": id, "sessionId": id, "exitCode": nil, "expiresAtMs": expiresAt})
+}
+
+// Withdrawn is the result of killing a command that was still waiting for approval.
+func Withdrawn(id string) *Result {
+	return textResult(fmt.Sprintf("Request %s is taken back, and the command will not run.", id), map[string]any{"status": statusDenied, "killed": true})
 }
 
 // Survivors is the error of a job that was killed and yet has processes.

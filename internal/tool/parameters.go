@@ -42,6 +42,14 @@ func parametersOf(t reflect.Type) []parameter {
 
 func (p parameter) needed() bool { return p.Tag.Get("need") != "" }
 
+// members are the parameters of each object, if this one is an array of objects.
+func (p parameter) members() []parameter {
+	if p.Type.Kind() != reflect.Slice || p.Type.Elem().Kind() != reflect.Struct {
+		return nil
+	}
+	return parametersOf(p.Type.Elem())
+}
+
 func objectSchema(t reflect.Type) map[string]any {
 	properties, required := map[string]any{}, []string{}
 	for _, p := range parametersOf(t) {
@@ -115,9 +123,15 @@ func decodeObject(owner string, text []byte, into reflect.Value) error {
 		return fault.Input.Errorf("%s takes a JSON object: %w", owner, err).WithFix("give one with some of %s", strings.Join(names, ", "))
 	}
 	for name := range given {
-		if !slices.Contains(names, name) {
-			return fault.Input.Errorf("%s has no parameter %q", owner, name).WithFix("%s", spelling.Advice(name, names))
+		if slices.Contains(names, name) {
+			continue
 		}
+		for _, p := range parameters {
+			if slices.ContainsFunc(p.members(), func(member parameter) bool { return member.name == name }) {
+				return fault.Input.Errorf("%s has no parameter %q", owner, name).WithFix("it belongs in an object in the array %q", p.name)
+			}
+		}
+		return fault.Input.Errorf("%s has no parameter %q", owner, name).WithFix("%s", spelling.Advice(name, names))
 	}
 	for i, p := range parameters {
 		// Some models give null for every parameter that they do not use.
@@ -136,7 +150,7 @@ func (p parameter) decode(owner string, raw []byte, into reflect.Value) error {
 	wrong := func(want string) error {
 		return fault.Input.Errorf("%q of %s is %.60s, and must be %s", p.name, owner, raw, want).WithFix("%s: %s", p.name, p.Tag.Get("doc"))
 	}
-	if p.Type.Kind() == reflect.Slice && p.Type.Elem().Kind() == reflect.Struct {
+	if p.members() != nil {
 		var items []json.RawMessage
 		if json.Unmarshal(raw, &items) != nil {
 			return wrong(describeType(p.Type))

@@ -55,20 +55,25 @@ func (p *Process) check() error {
 	return checkSize("the input", len(p.Data)+len(p.Text)+len(p.Literal))
 }
 
-// Run implements Call.
+// Wait is how long the call may wait for news.
+func (p *Process) Wait() time.Duration {
+	if p.Action != "poll" {
+		return 0
+	}
+	return min(duration(p.Timeout, time.Millisecond, 0), maxPollWait)
+}
+
+// Run implements Call, for every action but list, which spans more than one target.
 func (p *Process) Run(ctx context.Context, target *Target) (*Result, error) {
 	ref := wire.JobRef{ID: p.SessionID, Owner: target.Owner}
 	var job wire.Job
 	var output []byte
 	var err error
 	switch p.Action {
-	case "list":
-		return listJobs(ctx, target, ref)
 	case "log":
 		return p.log(ctx, target, ref)
 	case "poll":
-		wait := min(duration(p.Timeout, time.Millisecond, 0), maxPollWait)
-		job, output, err = wire.PollJob.Call(ctx, target.Guest, wire.Poll{JobRef: ref, Wait: wait}, nil)
+		job, output, err = wire.PollJob.Call(ctx, target.Guest, wire.Poll{JobRef: ref, Wait: p.Wait()}, nil)
 	case "kill", "remove":
 		job, output, err = wire.KillJob.Call(ctx, target.Guest, ref, nil)
 		if err == nil && p.Action == "remove" && !job.Running && job.Left == 0 {
@@ -148,11 +153,8 @@ func (p *Process) log(ctx context.Context, target *Target, ref wire.JobRef) (*Re
 	return result, nil
 }
 
-func listJobs(ctx context.Context, target *Target, ref wire.JobRef) (*Result, error) {
-	jobs, _, err := wire.ListJobs.Call(ctx, target.Guest, ref, nil)
-	if err != nil {
-		return nil, err
-	}
+// Listing is the result of the action list: the jobs, then those that await approval.
+func Listing(jobs, pending []wire.Job) *Result {
 	sessions := []map[string]any{}
 	var text strings.Builder
 	for _, job := range jobs {
@@ -168,5 +170,9 @@ func listJobs(ctx context.Context, target *Target, ref wire.JobRef) (*Result, er
 		}
 		fmt.Fprintf(&text, "%s  %s  %v  %q\n", job.ID, state, job.Duration.Round(time.Second), job.Label)
 	}
-	return textResult(cmp.Or(text.String(), "There are no sessions."), map[string]any{"status": statusCompleted, "sessions": sessions}), nil
+	for _, job := range pending {
+		sessions = append(sessions, map[string]any{"status": statusPending, "sessionId": job.ID, "approvalId": job.ID, "command": job.Label})
+		fmt.Fprintf(&text, "%s  %s  %.200q\n", job.ID, statusPending, job.Label)
+	}
+	return textResult(cmp.Or(text.String(), "There are no sessions."), map[string]any{"status": statusCompleted, "sessions": sessions})
 }

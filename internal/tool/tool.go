@@ -84,13 +84,15 @@ type Target struct {
 	Paths wire.Paths
 	// Workspace lists the places at which the sandbox shows the workspace.
 	Workspace []string
+	// OnHost says that no sandbox confines the call.
+	OnHost bool
 	// Owner is whose jobs the call sees.
 	Owner string
 	Tools *config.Tools
 	// CanPoll says that the process tool is allowed, so that exec may return early.
 	CanPoll bool
 	// Env returns the variables of a command, with the call's own on top.
-	Env func(ctx context.Context, overrides map[string]string) (wire.Strings, error)
+	Env func(ctx context.Context, overrides map[string]string) (map[string]string, error)
 	// Saw must be told how each call that starts or asks about a job ended.
 	Saw func(wire.Job, error)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/creel/creel/internal/fault"
 )
 
 // Limits of a job's output.
@@ -62,6 +64,12 @@ type JobRef struct {
 	Owner string `json:"owner"`
 }
 
+// NoSuchJob is the error for a JobRef that names nothing.
+func NoSuchJob(id string) error {
+	return fault.Input.Errorf("there is no session %q", id).
+		WithFix(`process with action "list" shows the sessions; an ended one is forgotten after tools.exec.cleanupMs`)
+}
+
 // Start asks for a command to run. The reply is the Job once it has ended or
 // Yield has passed, with an excerpt of its output as the body. Cancelling the
 // call kills the job.
@@ -80,6 +88,8 @@ type Start struct {
 	// Attached sends the output as events, each stream apart, instead of
 	// logging it, and ends the job if the connection is lost.
 	Attached bool `json:"attached,omitempty"`
+	// Unread leaves all the output for a poll, since nobody is waiting for the reply.
+	Unread bool `json:"unread,omitempty"`
 
 	Timeout time.Duration `json:"timeout,omitempty"` // 0 is none
 	Yield   time.Duration `json:"yield"`             // negative waits for the end

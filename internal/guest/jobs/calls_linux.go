@@ -48,7 +48,12 @@ func (t *Table) Start(ctx context.Context, start wire.Start, exchange *wire.Exch
 		t.keep(j) // the connection dropped, and the output waits for a poll
 		return wire.Job{}, context.Cause(ctx)
 	}
-	state := j.report(exchange)
+	var state wire.Job
+	if start.Unread {
+		state = j.state()
+	} else {
+		state = j.report(exchange)
+	}
 	if state.Kept = state.Running || state.Left > 0 || state.Omitted > 0 || start.Yield == 0; state.Kept {
 		t.keep(j)
 	} else {

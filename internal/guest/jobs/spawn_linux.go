@@ -26,7 +26,7 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 	shell := findShell()
 	argv := []string(start.Argv)
 	if len(argv) == 0 {
-		argv = []string{shell, "-c", start.Command}
+		argv = []string{shell, "-c", "--", start.Command}
 	}
 	env := slices.Concat(start.Env, []string{"PWD=" + dir})
 	if variable(env, "SHELL") == "" {
@@ -122,7 +122,7 @@ func workdir(start wire.Start) (string, error) {
 		}
 	}
 	if err = unix.Access(dir+"/.", unix.X_OK); err != nil {
-		return "", fault.Input.Errorf("cannot use %s as the working directory in the sandbox: %w", dir, err).
+		return "", fault.Input.Errorf("cannot use %s as the working directory: %w", dir, err).
 			WithFix("name a folder that exists there, or leave workdir out for %s", start.Workdir)
 	}
 	return dir, nil

@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -133,8 +132,7 @@ func (t *Table) find(ref wire.JobRef) (*job, error) {
 	if j := t.jobs[ref.ID]; j != nil && j.start.Owner == ref.Owner {
 		return j, nil
 	}
-	return nil, fault.Input.Errorf("there is no session %q", ref.ID).
-		WithFix(`process with action "list" shows the sessions; an ended one is forgotten after tools.exec.cleanupMs`)
+	return nil, wire.NoSuchJob(ref.ID)
 }
 
 func (t *Table) forget(j *job) {

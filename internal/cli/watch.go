@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/creel/creel"
+	"github.com/creel/creel/internal/approval"
+	"github.com/creel/creel/internal/gateway"
+)
+
+// redialPause is how often a watcher looks for the next gateway. It starts none itself,
+// which would undo `creel gateway stop`.
+const redialPause = 100 * time.Millisecond
+
+func (a *app) watchCommand() *cobra.Command {
+	return a.withJSON(&cobra.Command{
+		Use: "watch", Short: "Be an approver: show each request, and ask about it on a terminal", Args: exactArgs(0),
+		Example: "  creel approvals watch\n  creel approvals watch --json",
+		RunE: func(self *cobra.Command, _ []string) error {
+			client, err := a.client()
+			if err != nil {
+				return err
+			}
+			ctx, stop := interruptible(self.Context())
+			defer stop()
+			leave, err := approval.Attend(ctx, client.State.Own)
+			if err != nil {
+				return err
+			}
+			defer leave()
+			w := &watcher{client: client, json: a.json, asks: !a.json && personAtHand(), stop: stop, open: map[string]context.CancelFunc{}}
+			if !a.json {
+				fmt.Println("Waiting for requests. Ctrl-C ends this.")
+			}
+			return w.watch(ctx)
+		},
+	})
+}
+
+type watcher struct {
+	client     *gateway.Client
+	json, asks bool
+	stop       func()
+	// open holds the requests that have been shown, with what takes back each question.
+	open map[string]context.CancelFunc
+	// asked is closed when the last question in line is over.
+	asked chan struct{}
+}
+
+func (w *watcher) watch(ctx context.Context) error {
+	conn, err := gateway.Connect(ctx, w.client.State)
+	for ctx.Err() == nil {
+		if err == nil {
+			w.follow(ctx, conn)
+		} else if !errors.Is(err, gateway.ErrNotRunning) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(redialPause):
+			conn, err = gateway.Dial(ctx, w.client.State)
+		}
+	}
+	return nil
+}
+
+func (w *watcher) follow(ctx context.Context, conn *gateway.Conn) {
+	defer context.AfterFunc(ctx, conn.Close)()
+	if conn.Subscribe(ctx, func(request creel.Approval) { w.hear(ctx, &request) }) != nil {
+		conn.Close() // it is stopping, and the next one is asked
+	}
+	<-conn.Closed()
+}
+
+func (w *watcher) hear(ctx context.Context, request *creel.Approval) {
+	takeBack, shown := w.open[request.ID]
+	switch {
+	case request.Answer != nil && shown:
+		takeBack()
+		if delete(w.open, request.ID); !w.json {
+			fmt.Printf("Request %s: %s.\n", request.ID, request.Answer.Decision)
+		}
+		return
+	case request.Answer != nil || shown:
+		return
+	}
+	open, takeBack := context.WithCancel(ctx)
+	switch w.open[request.ID] = takeBack; {
+	case w.json:
+		if json.NewEncoder(os.Stdout).Encode(listed(*request)) != nil {
+			w.stop()
+		}
+	case !w.asks:
+		printRequest(request)
+	default:
+		before, asked := w.asked, make(chan struct{})
+		w.asked = asked
+		go func() {
+			defer close(asked)
+			if before != nil {
+				<-before
+			}
+			w.ask(open, request)
+		}()
+	}
+}
+
+func (w *watcher) ask(open context.Context, request *creel.Approval) {
+	if open.Err() != nil {
+		return
+	}
+	params := gateway.ResolveParams{ID: request.ID, Answer: askAtTerminal(open, request)}
+	if params.Decision == "" {
+		if open.Err() == nil {
+			w.stop() // the input has ended
+		}
+		return
+	}
+	var resolution gateway.Resolution
+	if err := w.client.Call(context.WithoutCancel(open), gateway.MethodResolve, params, &resolution); err != nil {
+		warn(err.Error())
+	} else if failure := resolution.Approval.Failure; failure != nil {
+		warn("the command did not start: " + failure.Error())
+	}
+}
