@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/creel/creel"
+	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 )
@@ -188,9 +189,9 @@ func (d *doctor) checkApprovals(loaded *config.Config) {
 	if loaded == nil {
 		return
 	}
-	if listed := loaded.AgentIDs(); len(listed) > 0 {
+	if listed := slices.Sorted(slices.Values(loaded.AgentIDs())); len(listed) > 0 {
 		for _, id := range approvals.AgentIDs() {
-			if id != "main" && !slices.Contains(listed, id) {
+			if _, found := slices.BinarySearch(listed, id); !found && id != "main" {
 				d.add(LevelWarning, areaApprovals, fmt.Sprintf("the config lists no agent %q, so the rules for it apply to nobody", id), "correct its name under agents")
 			}
 		}
@@ -221,7 +222,7 @@ func (d *doctor) checkSandbox(ctx context.Context, loaded *config.Config) {
 	default:
 		d.add(LevelOK, areaSandbox, "a "+explanation.Backend+" sandbox starts here", "")
 		for _, p := range explanation.Protection {
-			if unasked := p.ChangeWith != "" && !p.SetBy.IsSet() && strings.HasPrefix(p.Detail, "no limit"); !p.Obtained && !unasked {
+			if !p.Obtained && p.Detail != backend.NoLimitSet {
 				d.add(LevelNote, areaSandbox, fmt.Sprintf("it goes without %s: %s", p.Name, p.Detail), "")
 			}
 		}

@@ -88,7 +88,9 @@ func (a Admin) Import(ctx context.Context, sources []Source, existing Existing) 
 	if err != nil {
 		return nil, err
 	}
-	im.Saved = append([]config.Saved{}, saved...)
+	if im.Saved = append([]config.Saved{}, saved...); len(saved) == 0 {
+		im.Added = []string{}
+	}
 	if err := a.recordSaved(saved, im.toConfig, im.toApprovals); err != nil {
 		return nil, err
 	}

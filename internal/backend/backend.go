@@ -150,6 +150,9 @@ type Hold struct {
 	ReadOnly bool
 }
 
+// NoLimitSet is the Detail of a limit that nobody asked for.
+const NoLimitSet = "no limit is set"
+
 // Protection is one thing that confines a place, or could not.
 type Protection struct {
 	Name     string `json:"name"`

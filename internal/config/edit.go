@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,9 +106,11 @@ func (e edit) plan(stateDir string, env Env) (file string, data []byte, err erro
 		return "", nil, err
 	}
 	planned, err := l.plan([]edit{e})
-	for file, data = range planned { // there is one
+	if err != nil {
+		return "", nil, err
 	}
-	return file, data, err
+	file = slices.Collect(maps.Keys(planned))[0]
+	return file, planned[file], nil
 }
 
 // plan makes edits in memory, and loads the result to see what they really do.

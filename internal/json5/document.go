@@ -3,6 +3,7 @@ package json5
 import (
 	"bytes"
 	"fmt"
+	"sort"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -76,10 +77,7 @@ func (d *Document) encode(text string) ([]byte, error) {
 func (d *Document) PathTo(pos Pos) Path {
 	var path Path
 	for n := d.Root; n.Pos.offset < pos.offset; {
-		i := len(n.Members) - 1
-		for n.Members[i].Pos.offset > pos.offset {
-			i--
-		}
+		i := sort.Search(len(n.Members), func(i int) bool { return n.Members[i].Pos.offset > pos.offset }) - 1
 		path, n = append(path, n.Step(i)), n.Members[i].Value
 	}
 	return path

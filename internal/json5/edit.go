@@ -203,7 +203,7 @@ func (d *Document) comments(n *Node) (found []string) {
 // commentsIn returns those in a stretch that holds no key and no value.
 func (d *Document) commentsIn(start, end int) (found []string) {
 	for text := d.text[start:end]; strings.Contains(text, "/"); {
-		text = text[strings.Index(text, "/"):]
+		text = strings.TrimLeftFunc(text, func(r rune) bool { return r != '/' })
 		size := strings.IndexAny(text, lineEnds)
 		if text[1] == '*' {
 			size = strings.Index(text[2:], "*/") + len("/**/")

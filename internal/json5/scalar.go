@@ -100,6 +100,11 @@ func parseNumber(text string) (float64, bool) {
 func (p *parser) quoted() (string, error) {
 	start, closer := p.pos(), p.peek()
 	p.at++
+	// Most strings have no escape, and so need no copy.
+	if text, _, closed := strings.Cut(p.text[p.at:], string(closer)); closed && !strings.ContainsAny(text, "\\\r\n") && utf8.ValidString(text) {
+		p.at += len(text) + 1
+		return text, nil
+	}
 	var out strings.Builder
 	for {
 		r, size := utf8.DecodeRuneInString(p.text[p.at:])

@@ -79,7 +79,7 @@ func applyLimits(spec *confine.Spec, docker config.Docker, blank *blank) ([]back
 		case l.wanted:
 			l.Detail = "no limit: " + l.why
 		default:
-			l.Detail = "no limit is set"
+			l.Detail = backend.NoLimitSet
 		}
 		obtained = append(obtained, l.Protection)
 	}
