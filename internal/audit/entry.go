@@ -80,10 +80,12 @@ const (
 // cleaned returns the entry as it may be kept: without secrets, and bounded.
 func (e Entry) cleaned(secrets []string) Entry {
 	e.Cut = nil
-	for _, text := range []*string{&e.Command, &e.Dir, &e.Reason, &e.File, &e.Change} {
-		*text = Mask(*text, secrets...)
-	}
-	e.Command = e.bounded("command", e.Command, maxCommand)
+	command := findSecrets(e.Command, secrets)
+	e.Command = e.bounded("command", command.masked(), maxCommand)
+	e.Dir, e.File = Mask(e.Dir, secrets...), Mask(e.File, secrets...)
+	// These may quote an argument without the flag that marks it as a secret.
+	secrets = append(command.values(), secrets...)
+	e.Reason, e.Change = Mask(e.Reason, secrets...), Mask(e.Change, secrets...)
 	for _, field := range []struct {
 		name string
 		text *string

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -11,8 +10,6 @@ const mark = "***"
 // span is the bytes of a text from start up to end.
 type span struct{ start, end int }
 
-func compareSpans(a, b span) int { return cmp.Compare(a.start, b.start) }
-
 type masker struct {
 	text   string
 	hidden []span
@@ -21,17 +18,35 @@ type masker struct {
 
 // Mask replaces the given secrets in text, and what looks like one, with ***. It hides only
 // values: an operator or a substitution always ends one, unless it is quoted and so is none.
-func Mask(text string, secrets ...string) string {
-	m := masker{text: text}
+func Mask(text string, secrets ...string) string { return findSecrets(text, secrets).masked() }
+
+func findSecrets(text string, secrets []string) *masker {
+	m := &masker{text: text}
 	for _, secret := range secrets {
 		m.known(secret)
 	}
 	m.words()
 	m.privateKeys()
+	return m
+}
+
+// values returns the first few secrets that were found, of those long enough to look for.
+func (m *masker) values() (values []string) {
+	const most, shortest = 32, 6
+	for _, hidden := range m.hidden {
+		if hidden.end-hidden.start >= shortest && len(values) < most {
+			values = append(values, m.text[hidden.start:hidden.end])
+		}
+	}
+	return values
+}
+
+func (m *masker) masked() string {
+	text := m.text
 	if m.hidden == nil {
 		return text
 	}
-	slices.SortFunc(m.hidden, compareSpans)
+	slices.SortFunc(m.hidden, func(a, b span) int { return a.start - b.start })
 	var masked strings.Builder
 	at := 0
 	for i, hidden := range m.hidden {
@@ -45,7 +60,7 @@ func Mask(text string, secrets ...string) string {
 }
 
 func (m *masker) hide(start, end int) {
-	if start < end {
+	if end = min(end, len(m.text)); start < end {
 		m.hidden = append(m.hidden, span{start, end})
 	}
 }
@@ -95,18 +110,29 @@ func (m *masker) byteAt(at int) rune {
 	return rune(m.text[at])
 }
 
+// hideInert hides a stretch of an inert word, if it is one, and leaves the word's own quotes.
+func (m *masker) hideInert(start, end int) bool {
+	word, inert := m.quoting().wordAt(start)
+	if !inert || end > word.end {
+		return false
+	}
+	for _, part := range word.parts {
+		m.hide(max(start, part.start), min(end, part.end))
+	}
+	return true
+}
+
 func (m *masker) known(secret string) {
+	plain := !strings.ContainsFunc(secret, func(r rune) bool { return !inValue(r) })
 	for end := 0; secret != ""; {
 		found := strings.Index(m.text[end:], secret)
 		if found < 0 {
 			return
 		}
 		start := end + found
-		if end = start + len(secret); m.skip(start, inValue) >= end {
+		if end = start + len(secret); plain {
 			m.hide(start, end)
-		} else if word, inert := m.quoting().wordAt(start); inert && end <= word.end {
-			m.hide(start, end)
-		} else {
+		} else if !m.hideInert(start, end) {
 			m.hidePieces(start, end)
 		}
 	}
@@ -122,178 +148,4 @@ func (m *masker) hidePieces(start, end int) {
 		}
 		start = stop + 1
 	}
-}
-
-// words looks at each name or token once, and at the value that it introduces.
-func (m *masker) words() {
-	program, previous := "", ""
-	for at := 0; at < len(m.text); {
-		end := m.skip(at, inName)
-		if end == at {
-			if m.endsCommand(at) {
-				program = ""
-			}
-			at++
-			continue
-		}
-		word := m.text[at:end]
-		if shown, isToken := tokenShape(strings.TrimRight(word, ".")); isToken {
-			m.hide(at+shown, at+len(strings.TrimRight(word, ".")))
-		}
-		switch {
-		case strings.HasPrefix(m.text[end:], "://"):
-			m.userInfo(end + len("://"))
-		case takesPassword(word):
-			program = word
-		case word[0] == '-' && m.shortFlag(program, word, at):
-		case m.byteAt(at-1) != '/' && len(word) > 3 && secretName(word):
-			end = max(end, m.named(word, at, word[0] == '-' || previous == "set"))
-		}
-		at, previous = end, word
-	}
-}
-
-// endsCommand guesses: an operator with no space after it is more often in a URL.
-func (m *masker) endsCommand(at int) bool {
-	switch m.byteAt(at) {
-	case '\n':
-		return m.byteAt(at-1) != '\\'
-	case ';', '&', '|':
-		return isSpace(m.byteAt(at + 1))
-	}
-	return false
-}
-
-// named hides the value after a secret's name, and returns where it ends.
-func (m *masker) named(name string, from int, spaced bool) int {
-	end := from + len(name)
-	afterQuote := m.skipQuote(end)
-	sign := m.skip(afterQuote, isBlank)
-	start := m.skip(min(sign+1, len(m.text)), isBlank)
-	quoted := m.skipQuote(start) > start
-	switch {
-	case m.byteAt(end) == '=' && m.byteAt(end+1) != '=':
-		if strings.Contains(m.text[end:min(len(m.text), end+maxParsed)], "$") && m.quoting().run[name] {
-			return end
-		}
-		return m.value(from, end+1)
-	case m.byteAt(sign) == '=' && quoted:
-		return m.value(-1, start)
-	case m.byteAt(sign) == ':' && sign == afterQuote:
-		header := is(name, "authorization", "cookie", "apikey") || strings.Contains(name, "-")
-		if header {
-			start = m.skipScheme(start)
-		}
-		// Without quotes or a digit, it is more often prose or a type.
-		if header || quoted || strings.ContainsFunc(m.text[start:m.skip(start, inName)], isDigit) {
-			return m.value(from, start)
-		}
-	case spaced && sign > end && afterQuote == end && m.byteAt(sign) != '-':
-		return m.value(from, sign)
-	}
-	return end
-}
-
-func (m *masker) skipScheme(at int) int {
-	start := m.skipQuote(at)
-	if end := m.skip(start, inName); is(m.text[start:end], "bearer", "basic", "token", "bot", "digest", "negotiate", "apikey", "key") && isBlank(m.byteAt(end)) {
-		return m.skip(end, isBlank)
-	}
-	return at
-}
-
-// value hides the value at start, whose name or flag is at from, and returns where it ends.
-func (m *masker) value(from, start int) int {
-	if m.byteAt(start) == '$' && m.byteAt(start+1) == '\'' {
-		start++
-	}
-	opening := start
-	start = m.skipQuote(start)
-	end := m.skip(start, inValue)
-	quote := m.text[opening:start]
-	closed := quote != "" && strings.HasPrefix(m.text[end:], quote) || end == len(m.text)
-	if !closed {
-		// In a word that is plain data, the value goes on to its own closing quote, or to the
-		// end of a word that is all about it.
-		if word, inert := m.quoting().wordAt(start); inert {
-			if size := strings.Index(m.text[start:word.end], quote); quote != "" && size >= 0 && m.byteAt(opening-1) != '=' || quote != "" && size >= 0 && word.end == start+size+len(quote) {
-				end = start + size
-			} else if from >= 0 && word.start+1 >= from {
-				end = word.end
-				if isQuote(m.byteAt(end - 1)) {
-					end--
-				}
-			}
-		}
-	}
-	if end > start && !placeholder(m.text[start:end]) {
-		m.hide(start, end)
-	}
-	return max(start, end)
-}
-
-// userInfo hides the password in a URL, or a lone user name that is long enough to be a token.
-func (m *masker) userInfo(start int) {
-	end := m.skip(start, func(r rune) bool { return r > ' ' && !isQuote(r) && r != '/' })
-	at := strings.LastIndexByte(m.text[start:end], '@')
-	if at < 0 {
-		return
-	}
-	end = start + at
-	if user, _, found := strings.Cut(m.text[start:end], ":"); found {
-		start += len(user) + 1
-	} else if at < awsKeySize {
-		return
-	}
-	if stop := m.skip(start, inValue); stop >= end {
-		m.hide(start, end)
-	} else if word, inert := m.quoting().wordAt(start); inert && end <= word.end {
-		m.hide(start, end)
-	} else {
-		m.hide(start, stop)
-	}
-}
-
-func takesPassword(program string) bool {
-	switch program {
-	case "curl", "mysql", "mysqldump", "mysqladmin", "mariadb", "sshpass", "login", "redis-cli":
-		return true
-	}
-	return false
-}
-
-// shortFlag hides the password after a flag that means one only to this program.
-func (m *masker) shortFlag(program, flag string, from int) bool {
-	end := from + len(flag)
-	next := m.skip(m.skipText(end, "="), isBlank)
-	switch program {
-	case "":
-		return false
-	case "curl":
-		if strings.HasPrefix(flag, "-u") {
-			next = m.skip(from+2, isBlank)
-		} else if flag != "--user" && flag != "--proxy-user" && (strings.HasPrefix(flag, "--") || !is(flag[len(flag)-1:], "u")) {
-			return false
-		}
-		colon := m.skip(m.skipQuote(next), func(r rune) bool { return r != ':' && (inValue(r) || r == '$' || r == '\\') })
-		if m.byteAt(colon) == ':' {
-			m.value(from, colon+1)
-		}
-	case "redis-cli":
-		if flag != "-a" {
-			return false
-		}
-		m.value(from, next)
-	case "sshpass", "login":
-		if !strings.HasPrefix(flag, "-p") {
-			return false
-		}
-		m.value(from, m.skip(from+2, isBlank))
-	default: // after a space, mysql takes a database
-		if !strings.HasPrefix(flag, "-p") {
-			return false
-		}
-		m.value(from, from+2)
-	}
-	return true
 }

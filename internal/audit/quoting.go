@@ -16,11 +16,21 @@ const maxParsed = 16 << 10
 type quoting struct {
 	// inert holds, in order, the words that are plain data: they expand nothing, and the
 	// line has no program that is known to read its arguments or input as a command.
-	inert []span
+	inert []inertWord
 	// programs holds where the name of each program starts.
 	programs map[int]bool
 	// run holds the variables whose values are run.
 	run map[string]bool
+}
+
+type inertWord struct {
+	span
+	// parts are its pieces of text, without the quotes around them.
+	parts []span
+}
+
+func (w inertWord) startsPart(at int) bool {
+	return slices.ContainsFunc(w.parts, func(part span) bool { return part.start == at })
 }
 
 func readQuoting(text string) *quoting {
@@ -45,14 +55,16 @@ func readQuoting(text string) *quoting {
 				}
 				rereads = rereads || i == 0 && word.Lit() == "" || readsCommands(word.Lit())
 			}
+		case *syntax.ParamExp, *syntax.ArithmExp, *syntax.ArithmCmd, *syntax.LetClause:
+			return false // the shell reads the words in these again
 		case *syntax.Word:
-			if static(node.Parts) {
-				q.inert = append(q.inert, span{int(node.Pos().Offset()), min(int(node.End().Offset()), len(text))})
+			if parts, static := textOf(node.Parts); static && len(node.Parts) > 0 {
+				q.inert = append(q.inert, inertWord{spanOf(node), parts})
 			}
 		}
 		return true
 	})
-	if slices.SortFunc(q.inert, compareSpans); rereads {
+	if slices.SortFunc(q.inert, func(a, b inertWord) int { return a.start - b.start }); rereads {
 		q.inert = nil
 	}
 	return q
@@ -79,23 +91,38 @@ func readsCommands(word string) bool {
 	return false
 }
 
-func static(parts []syntax.WordPart) bool {
-	return !slices.ContainsFunc(parts, func(part syntax.WordPart) bool {
+func spanOf(node syntax.Node) span { return span{int(node.Pos().Offset()), int(node.End().Offset())} }
+
+// textOf returns where the text of a word lies, if it has nothing else.
+func textOf(parts []syntax.WordPart) (text []span, static bool) {
+	for _, part := range parts {
 		switch part := part.(type) {
-		case *syntax.Lit, *syntax.SglQuoted:
-			return false
+		case *syntax.Lit:
+			text = append(text, spanOf(part))
+		case *syntax.SglQuoted:
+			quoted := span{int(part.Left.Offset()) + len("'"), int(part.Right.Offset())}
+			if part.Dollar {
+				quoted.start++
+			}
+			text = append(text, quoted)
 		case *syntax.DblQuoted:
-			return !static(part.Parts)
+			inner, static := textOf(part.Parts)
+			if !static {
+				return nil, false
+			}
+			text = append(text, inner...)
+		default:
+			return nil, false
 		}
-		return true
-	})
+	}
+	return text, true
 }
 
 // wordAt returns the inert word that holds an offset.
-func (q *quoting) wordAt(at int) (word span, found bool) {
-	i, _ := slices.BinarySearchFunc(q.inert, at, func(word span, at int) int { return word.end - 1 - at })
+func (q *quoting) wordAt(at int) (word inertWord, found bool) {
+	i, _ := slices.BinarySearchFunc(q.inert, at, func(word inertWord, at int) int { return word.end - 1 - at })
 	if i == len(q.inert) || q.inert[i].start > at {
-		return span{}, false
+		return inertWord{}, false
 	}
 	return q.inert[i], true
 }

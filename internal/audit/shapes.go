@@ -15,8 +15,7 @@ var tokenPrefixes = [...]string{
 const (
 	minTokenBody = 16
 	awsKeySize   = 20
-	// minKeyLine is less than a line of PEM, and more than the name of a program.
-	minKeyLine = 40
+	minKeyLine   = 16
 )
 
 // tokenShape returns how much of a word may be shown if it is a token.
@@ -71,7 +70,8 @@ func (m *masker) privateKeys() {
 			end := m.skip(at, inBase64)
 			next := m.skipBreaks(end)
 			last := strings.HasPrefix(m.text[next:], "-----END") || strings.HasPrefix(m.text[next:], "=") // PGP's checksum
-			if end == at || end-at < minKeyLine && !last {
+			mixed := strings.ContainsFunc(m.text[at:end], func(r rune) bool { return !isLower(r) && r != '/' })
+			if !mixed || end-at < minKeyLine && !last {
 				break
 			}
 			m.hide(at, end)

@@ -37,6 +37,8 @@ func TestMeaning(t *testing.T) {
 		{`^(["']?)x\1$`, `"x"`, `"x'`},
 		{`^(.)\1+$`, "aaa", "aab"},
 		{`^(?:(a)|b)+\1$`, "ab", "aba"},
+		{`(?=(a.))\1b`, "a b", "ab"},
+		{`(?i:x|[a-z])b`, "xAb", "xAB"},
 		{`(?<=\1(a))b`, "aab", "ab"},
 		{`^(?!.*--force)push`, "push origin", "push --force"},
 		{`^(?i:ç[k-s](?-i:a))$`, "ÇKa", "Ç\u212aa"},

@@ -33,6 +33,7 @@ func translate(parsed *tree) (string, error) {
 			t.referred[number] = true
 		}
 	}
+	t.WriteString(forget(t.captures(t.root)))
 	t.node(t.root, context{times: 1})
 	return t.String(), t.err
 }
@@ -89,9 +90,8 @@ func (t *translator) node(n *node, around context) {
 	case opAnchor:
 		t.WriteString(anchor(n))
 	case opReference:
-		// In JavaScript a group that has not matched counts as empty.
 		for _, number := range t.targets(n) {
-			fmt.Fprintf(t, `(?(g%d)\k<g%[1]d>|)`, number)
+			fmt.Fprintf(t, `\k<g%d>`, number)
 		}
 	}
 }
@@ -109,13 +109,19 @@ func (t *translator) repeat(n *node, around context) {
 		return
 	}
 	// Each round starts without the captures of the one before.
-	var forget strings.Builder
-	for _, number := range captures {
-		fmt.Fprintf(&forget, "(?<g%d>)", number)
-	}
-	t.WriteString("(?:" + when(!around.backward, forget.String()))
+	t.WriteString("(?:" + when(!around.backward, forget(captures)))
 	t.node(body, around)
-	fmt.Fprintf(t, "%s){%d,%s}%s", when(around.backward, forget.String()), n.least, when(n.most != unbounded, fmt.Sprint(n.most)), when(n.lazy, "?"))
+	fmt.Fprintf(t, "%s){%d,%s}%s", when(around.backward, forget(captures)), n.least, when(n.most != unbounded, fmt.Sprint(n.most)), when(n.lazy, "?"))
+}
+
+// forget makes groups empty. To a back-reference in JavaScript, that is the same as never
+// having matched, while in .NET such a reference fails.
+func forget(groups []int) string {
+	var text strings.Builder
+	for _, number := range groups {
+		fmt.Fprintf(&text, "(?<g%d>)", number)
+	}
+	return text.String()
 }
 
 func (n *node) canBeEmpty() bool {
