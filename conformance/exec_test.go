@@ -242,3 +242,10 @@ func TestConcurrentCallsShareOneSandbox(t *testing.T) {
 		testhost.Equal(b, b.sh("wc -l < /tmp/all"), "64")
 	})
 }
+
+func TestOddCommandsAndTimes(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		testhost.Contains(b, b.exec("-x").Text(), "-x: command not found")
+		b.refused(creel.ErrLimit, "exec", args{"command": testhost.Sleeper(), "timeoutSeconds": 1e-12}, "timed out")
+	})
+}

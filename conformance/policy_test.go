@@ -13,12 +13,11 @@ func TestPolicyComesBeforeTheSandbox(t *testing.T) {
 	b := native(t)
 	touch := args{"command": "touch ran"}
 	for config, want := range map[string]string{
-		`{tools: {allow: ["exec"], deny: ["group:runtime"]}}`:                       "tools.deny",
-		`{agents: {list: [{id: "main", tools: {deny: ["ex*"]}}]}}`:                  "agents.list[0].tools.deny",
-		`{agents: {entries: {main: {tools: {sandbox: {tools: {allow: ["ls"]}}}}}}}`: "agents.entries.main.tools.sandbox.tools.allow",
-		`{agents: {defaults: {sandbox: {mode: "off"}}}}`:                            "agents.defaults.sandbox.mode",
-		`{agents: {defaults: {sandbox: {mode: "non-main"}}}}`:                       "agents.defaults.sandbox.mode",
-		`{tools: {exec: {host: "gateway"}}}`:                                        "tools.exec.host",
+		`{tools: {allow: ["exec"], deny: ["group:runtime"]}}`:                              "tools.deny",
+		`{agents: {list: [{id: "main", tools: {deny: ["ex*"]}}]}}`:                         "agents.list[0].tools.deny",
+		`{agents: {entries: {main: {tools: {sandbox: {tools: {allow: ["ls"]}}}}}}}`:        "agents.entries.main.tools.sandbox.tools.allow",
+		`{agents: {defaults: {sandbox: {mode: "off"}}}, tools: {exec: {host: "sandbox"}}}`: "agents.defaults.sandbox.mode",
+		`{tools: {exec: {host: "gateway", mode: "deny"}}}`:                                 "tools.exec.mode",
 	} {
 		b.configure(config)
 		testhost.Equal(b, b.refused(creel.ErrPolicy, "exec", touch, want, "creel.json").Details["status"], "denied")
@@ -37,9 +36,19 @@ func TestNonMainSessions(t *testing.T) {
 	for scope, main := range map[string]string{"per-sender": "agent:main:main", "global": "global"} {
 		b.configure(fmt.Sprintf(`{session: {scope: %q}, agents: {defaults: {sandbox: {mode: "non-main"}}}}`, scope))
 		b.selection.Session = main
-		b.refused(creel.ErrPolicy, "ls", args{}, main)
+		testhost.Equal(b, b.call("ls", args{}).Details["path"], any(b.workspace))
 		b.selection.Session = "agent:main:slack:group"
-		b.call("ls", args{})
+		testhost.Equal(b, b.call("ls", args{}).Details["path"], "/workspace")
+	}
+}
+
+func TestRecreatingASessionSparesSandboxesThatItDoesNotUse(t *testing.T) {
+	b := native(t)
+	b.sh("true")
+	for scope, want := range map[string]int{"agent": 1, "session": 0, "shared": 0} {
+		b.configureSandbox("scope: %q", scope)
+		picked, _ := b.runtime.Sandboxes(b.caller, creel.Filter{Session: "other"})
+		testhost.Equal(b, len(picked), want)
 	}
 }
 
@@ -80,6 +89,8 @@ func TestBadInputChangesNothing(t *testing.T) {
 		{"exec", args{"command": "touch a", "env": args{"A=B": ""}}, "variable"},
 		{"process", args{"action": "poll"}, "sessionId"},
 		{"process", args{"action": "send-keys", "sessionId": "a", "hex": []string{"zz"}}, "hex"},
+		{"edit", args{"path": "README", "oldText": "a"}, `in the array "edits"`},
+		{"exec", args{"command": "true", "host": "sandbox", "elevated": true}, "both"},
 		{"read", args{"file_path": "README"}, `valid one is "path"`},
 		{"read", args{"path": "README", "offset": 1.5}, "whole number"},
 		{"read", args{"path": "."}, ""},

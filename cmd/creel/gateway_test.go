@@ -108,3 +108,13 @@ func TestOpenClawsStateDirectoryIsOnlyRead(t *testing.T) {
 	u.ok("sandbox", "recreate", "--all")
 	u.ok("gateway", "stop")
 }
+
+func TestDeletedStateTakesItsProcessesAlong(t *testing.T) {
+	u := newUser(t)
+	sleep := testhost.Sleeper()
+	u.try("exec", args{"command": sleep, "background": true})
+	u.awaitProcesses(sleep, 1)
+	testhost.Equal(t, os.RemoveAll(u.state), nil)
+	u.awaitProcesses(sleep, 0)
+	u.awaitProcesses(program+" gateway run --on-demand --state-dir "+u.state, 0)
+}

@@ -141,6 +141,7 @@ func TestSignalsReachTheCommandAndLeaveNothingBehind(t *testing.T) {
 type screen struct {
 	mu   sync.Mutex
 	text strings.Builder
+	seen int
 }
 
 func (s *screen) Write(p []byte) (int, error) {
@@ -149,12 +150,17 @@ func (s *screen) Write(p []byte) (int, error) {
 	return s.text.Write(p)
 }
 
+// await looks only past what it last found.
 func (s *screen) await(t *testing.T, text string) {
 	t.Helper()
 	testhost.Eventually(t, "the screen shows "+text, func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return strings.Contains(s.text.String(), text)
+		at := strings.Index(s.text.String()[s.seen:], text)
+		if at >= 0 {
+			s.seen += at + len(text)
+		}
+		return at >= 0
 	})
 }
 

@@ -34,3 +34,16 @@ func TestLandlockHoldsByItself(t *testing.T) {
 	}()
 	<-done
 }
+
+func TestBeneathHoldsOnlyItsOwnCall(t *testing.T) {
+	if LandlockVersion() < MinLandlock {
+		testhost.Lacks(t, "this kernel has no Landlock")
+	}
+	inside, outside := t.TempDir(), t.TempDir()
+	testhost.Equal(t, os.Symlink(outside, inside+"/link"), nil)
+	testhost.Equal(t, Beneath([]string{inside}, func() {
+		testhost.Equal(t, os.WriteFile(inside+"/file", nil, 0o600), nil)
+		testhost.Equal(t, os.IsPermission(os.WriteFile(inside+"/link/file", nil, 0o600)), true)
+	}), nil)
+	testhost.Equal(t, os.WriteFile(inside+"/link/file", nil, 0o600), nil)
+}
