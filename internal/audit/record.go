@@ -15,8 +15,6 @@ const (
 	formatVersion = 1
 	hashSize      = 2 * sha256.Size
 	hashKey       = `,"hash":"`
-	// sealSize is the length of what follows the hashed part of a line, without the newline.
-	sealSize = len(hashKey) + hashSize + len(`"}`)
 )
 
 // Record is an entry with its place in the chain.

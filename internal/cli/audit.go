@@ -131,8 +131,8 @@ func (a *app) listAudit(filter audit.Filter) error {
 	return err
 }
 
-// printAuditEntry indents all but an entry's first line, which holds no text that an agent
-// chose freely, so that a command cannot pose as another entry.
+// printAuditEntry indents all but an entry's first line, so that a command cannot pose as
+// another entry.
 func printAuditEntry(out io.Writer, e *audit.Entry) error {
 	first := []string{e.Time.Local().Format(time.DateTime), "#" + strconv.FormatInt(e.Seq, 10), e.Kind, e.Decision}
 	if e.ExitCode != nil {

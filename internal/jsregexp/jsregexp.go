@@ -1,7 +1,7 @@
 // Package jsregexp gives a pattern the meaning that `new RegExp(pattern).test(text)` has
 // in Node 26, or an error. It is never looser and never stricter, since the same
-// patterns allow and deny. The one exception is a fault of V8, whose (?i:) reaches too far
-// or not far enough in some patterns: here it covers just its group, as the standard says.
+// patterns allow and deny. Where V8 is at fault, the standard holds: its (?i:) reaches too
+// far or not far enough in some patterns, and Node 26 misses "xb" with /[^]*?a^|b/.
 //
 // The pattern is parsed here, by ECMAScript's grammar with Annex B (parse.go), and written
 // out again for regexp2 in the few forms on which the two agree (translate.go).

@@ -80,7 +80,7 @@ func (g generator) nested(depth int) string {
 		if depth > 0 && g.IntN(3) == 0 {
 			atom = g.pick(g.groups) + g.nested(depth-1) + ")"
 		}
-		if g.IntN(3) > 0 || strings.Contains(`^ $ \b \B`, atom) || strings.HasPrefix(atom, "(?<=") || strings.HasPrefix(atom, "(?<!") {
+		if g.IntN(3) > 0 || slices.Contains([]string{"^", "$", `\b`, `\B`}, atom) || strings.HasPrefix(atom, "(?<=") || strings.HasPrefix(atom, "(?<!") {
 			return atom
 		}
 		return atom + g.pick(strings.Fields(`* + ? * + ? *? +? ?? {2} {0} {1,2} {0,2}? {2,}`))
