@@ -102,7 +102,7 @@ type Offer struct {
 
 // Bound is one thing that an approval is tied to.
 type Bound struct {
-	Kind   string `json:"kind"` // directory, environment, program or script
+	Kind   string `json:"kind"` // directory, environment, program, script or file
 	Path   string `json:"path,omitempty"`
 	Digest string `json:"digest,omitempty"`
 }

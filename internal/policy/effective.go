@@ -86,22 +86,22 @@ func strictness(value string) int {
 	return slices.Index([]string{securityFull, securityAllowlist, securityDeny, askOff, askOnMiss, askAlways}, value)
 }
 
+// What stands in a setting's ChangeWith when the command itself tightened it.
+const (
+	byCap  = "tools.elevated.allowFrom.local"
+	byCall = "the call's ask parameter"
+)
+
 // tightened returns the policy for one command, which can make it stricter but no looser.
 func (e Effective) tightened(c *Command) Effective {
 	if c.Capped && e.Security.Value == securityFull {
-		const key = "tools.elevated.allowFrom.local"
-		e.Security = setting{Value: securityAllowlist, ChangeWith: key}
-		e.Ask = stricter(e.Ask, setting{Value: askOnMiss, ChangeWith: key}, "")
-		// A fallback of full would undo the cap whenever nobody is there to ask.
-	}
-	if c.Capped {
+		e.Security = setting{Value: securityAllowlist, ChangeWith: byCap}
+		e.Ask = stricter(e.Ask, setting{Value: askOnMiss, ChangeWith: byCap}, "")
 		e.AskFallback = stricter(e.AskFallback, e.Security, "")
 	}
-	if c.Ask == askOnMiss || c.Ask == askAlways {
-		// Where a miss is denied, asking about it instead would be looser.
-		if c.Ask == askAlways || e.Security.Value == securityFull {
-			e.Ask = stricter(e.Ask, setting{Value: c.Ask, ChangeWith: "the call's ask parameter"}, "")
-		}
+	// Where a miss is denied, asking about it would be looser.
+	if c.Ask == askAlways || c.Ask == askOnMiss && e.Security.Value == securityFull {
+		e.Ask = stricter(e.Ask, setting{Value: c.Ask, ChangeWith: byCall}, "")
 	}
 	return e
 }

@@ -1,38 +1,91 @@
 package policy
 
 import (
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/creel/creel/internal/config"
-	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/shell"
 )
 
 // Host judges commands under one agent's policy. It is safe for concurrent use.
-type Host struct{ policy Effective }
+type Host struct {
+	exec   config.Exec
+	rules  *config.HostRules
+	policy Effective
+	home   string
+
+	allow, deny, ask *ruleSet
+	listings         sync.Map // by directory
+	trustedDirs      []string
+	shells           []shell.File
+}
 
 // NewHost returns the judge for a config and an approvals file.
-func NewHost(exec config.Exec, rules *config.HostRules) *Host { return &Host{Merge(exec, rules)} }
+func NewHost(exec config.Exec, rules *config.HostRules) *Host {
+	if rules == nil {
+		rules = &config.HostRules{}
+	}
+	h := &Host{exec: exec, rules: rules, policy: Merge(exec, rules)}
+	if home, err := os.UserHomeDir(); err == nil {
+		h.home = hostpath.Real(home)
+	}
+	h.allow = allowingRules(h.home, rules.Allowlist, rules.Grants)
+	h.deny, h.ask = holdingRules(h.home, rules.Denylist), holdingRules(h.home, rules.Asklist)
+	for _, dir := range append([]string{"/bin", "/usr/bin"}, exec.SafeBinTrustedDirs.Value...) {
+		if dir = expandHome(strings.TrimSpace(dir), h.home); filepath.IsAbs(dir) {
+			h.trustedDirs = append(h.trustedDirs, hostpath.Real(dir))
+		}
+	}
+	var disk shell.Disk
+	for _, path := range []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/run/current-system/sw/bin/bash"} {
+		if file := disk.Resolve(path); file.Regular {
+			h.shells = append(h.shells, file)
+		}
+	}
+	return h
+}
+
+func (h *Host) hasLists() bool { return len(h.rules.Denylist)+len(h.rules.Asklist) > 0 }
 
 // Text is the command as a shell line.
 func (c *Command) Text() string {
 	if c.Line != "" {
 		return c.Line
 	}
-	return strings.Join(c.Argv, " ")
+	return shell.Join(c.Argv)
 }
 
-// Judge decides on a command without running it.
-func (h *Host) Judge(c *Command) *Decision {
-	return &Decision{Verdict: Deny, Reason: "host commands cannot be judged yet", Policy: h.policy.tightened(c), Unattended: Deny}
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
 }
 
-// Offer returns what a person is asked to agree to.
-func (h *Host) Offer(*Command, *Decision) (*Offer, error) {
-	return nil, fault.Policy.Errorf("host commands cannot be approved yet")
+// canWrite reports whether a sandbox can change a file, or where its path leads.
+func (c *Command) canWrite(file shell.File) bool {
+	return withinAny(file.Real, c.Writable) || c.canRelink(file)
 }
 
-// Drift returns an error that names what has changed since an approval, if anything has.
-func Drift(_, _ []Bound) error { return fault.Policy.Errorf("host commands cannot be approved yet") }
+func (c *Command) canRelink(file shell.File) bool {
+	return slices.ContainsFunc(file.Links, func(link string) bool { return withinAny(link, c.Writable) })
+}
 
-// Inactive says why a rule can never match, and is empty for one that can.
-func Inactive(config.Rule) (why string) { return "" }
+// bash returns the system's shell, or nothing if it has none that is out of a sandbox's reach.
+func (h *Host) bash(c *Command) string {
+	for _, file := range h.shells {
+		if !c.canWrite(file) {
+			return file.Path
+		}
+	}
+	return ""
+}
+
+var ownPath = sync.OnceValue(func() string {
+	path, _ := os.Executable()
+	return path
+})
+
+var ownFile = sync.OnceValue(func() shell.FileID { return shell.Identify(ownPath()) })

@@ -1,0 +1,131 @@
+package policy
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/shell"
+)
+
+// holds returns an entry of a denylist or an asklist that matches a program or may do so.
+func (j *judgement) holds(set *ruleSet, p *shell.Program) (_ *rule, why string) {
+	if set.size == 0 {
+		return nil, ""
+	}
+	candidates := j.naming(set, p)
+	if script := shellScript(p); script != nil {
+		if named := j.scriptAsProgram(p, script); named != nil {
+			if r, why := j.holds(set, named); r != nil {
+				return r, why
+			}
+		}
+	}
+	args, known := shell.Values(p.Args)
+	for _, r := range candidates {
+		matched, doubt := true, ""
+		switch {
+		case r.ArgPattern == "":
+		case !known:
+			doubt = ", since some arguments are only known when the line runs"
+		case r.isHash():
+			matched = p.Dirs == nil || slices.ContainsFunc(p.Dirs, func(dir string) bool {
+				return argvHash(j.plan.Disk.Resolve(dir).Real, args) == r.ArgPattern
+			})
+		default:
+			var err error
+			if matched, err = j.matchArgs(r, args); err != nil {
+				matched, doubt = true, ", since its argPattern failed: "+fault.From(err).Message
+			}
+		}
+		if matched {
+			if why = "it matches " + where(r.Rule) + doubt; r.Reason != "" {
+				why += ": " + r.Reason
+			}
+			return r, why
+		}
+	}
+	return nil, ""
+}
+
+// naming returns the rules whose pattern matches any name or path of a program.
+func (j *judgement) naming(set *ruleSet, p *shell.Program) (found []*rule) {
+	for _, name := range p.Names() {
+		found = set.names.find(name, found)
+	}
+	if p.Real == "" {
+		return found
+	}
+	found = set.paths.find(p.Real, found)
+	for _, path := range append(slices.Clip(p.Aliases), p.Path) {
+		if path != p.Real {
+			found = set.paths.find(path, found)
+		}
+	}
+	if !p.Exists || p.Builtin || p.MultiCall() {
+		return found
+	}
+	for _, other := range j.listedOnPath() {
+		if other.id == p.ID && other.path != p.Path {
+			found = append(append(found, set.names.exact[other.name]...), set.paths.exact[other.path]...)
+		}
+	}
+	return found
+}
+
+// namesake is a program on PATH that a denylist or an asklist names. A line may reach the
+// same file under a name that no rule has, as python3.11 for python3.
+type namesake struct {
+	name, path string
+	id         shell.FileID
+}
+
+func (j *judgement) listedOnPath() []namesake {
+	if j.looked {
+		return j.namesakes
+	}
+	j.looked = true
+	for dir := range strings.SplitSeq(j.d.Env["PATH"], ":") {
+		dir = shell.Under(j.c.Dir, dir)
+		for _, name := range j.listedIn(dir) {
+			path := shell.Under(dir, name)
+			j.namesakes = append(j.namesakes, namesake{name, path, shell.Identify(path)})
+		}
+	}
+	return j.namesakes
+}
+
+// listing is the listed names that a directory had. It holds while the directory is unchanged.
+type listing struct {
+	of    os.FileInfo
+	names []string
+}
+
+func (h *Host) listedIn(dir string) (names []string) {
+	sets := []*ruleSet{h.deny, h.ask}
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil
+	}
+	if cached, ok := h.listings.Load(dir); ok {
+		if old := cached.(listing); os.SameFile(old.of, info) && old.of.ModTime().Equal(info.ModTime()) {
+			return old.names
+		}
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		name := entry.Name()
+		if slices.ContainsFunc(sets, func(s *ruleSet) bool {
+			return s.names.exact[name] != nil || s.paths.exact[shell.Under(dir, name)] != nil
+		}) {
+			names = append(names, name)
+		}
+	}
+	// A further change within the clock's tick would not show.
+	if time.Since(info.ModTime()).Abs() > 50*time.Millisecond {
+		h.listings.Store(dir, listing{info, names})
+	}
+	return names
+}

@@ -1,0 +1,90 @@
+package policy
+
+import "strings"
+
+func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
+
+// expandHome puts home in the place of a leading ~, and leaves ~user alone.
+func expandHome(pattern, home string) string {
+	if home != "" && (pattern == "~" || strings.HasPrefix(pattern, "~/")) {
+		return strings.TrimSuffix(home, "/") + pattern[1:]
+	}
+	return pattern
+}
+
+// matchPath matches OpenClaw's globs: * and ? stop at a slash, ** does not, and brackets
+// and braces are literal. No library has these, since they let a/**/b match a/b.
+func matchPath(pattern, path string) bool {
+	literal := strings.IndexAny(pattern, "*?")
+	if literal < 0 || !strings.HasPrefix(path, pattern[:literal]) {
+		return pattern == path
+	}
+	glob, text := []rune(pattern[literal:]), []rune(path[literal:])
+	// reached[i] says that the pattern so far can match text[:i].
+	reached := make([]bool, len(text)+1)
+	reached[0] = true
+	for g := 0; g < len(glob); g++ {
+		if glob[g] == '*' {
+			deep := g+1 < len(glob) && glob[g+1] == '*'
+			if deep {
+				g++
+			}
+			for i, r := range text {
+				reached[i+1] = reached[i+1] || reached[i] && (deep || r != '/')
+			}
+			continue
+		}
+		for i := len(text) - 1; i >= 0; i-- {
+			reached[i+1] = reached[i] && (text[i] == glob[g] || glob[g] == '?' && text[i] != '/')
+		}
+		reached[0] = false
+	}
+	return reached[len(text)]
+}
+
+// patternIndex finds the rules whose patterns match a text, without trying them all.
+type patternIndex struct {
+	exact map[string][]*rule
+	// Each glob is filed under one run of bytes that any match must hold.
+	globs   map[string][]*rule
+	lengths [maxRun + 1]bool
+}
+
+const maxRun = 6
+
+func (x *patternIndex) add(pattern string, r *rule) {
+	if x.exact == nil {
+		x.exact, x.globs = map[string][]*rule{}, map[string][]*rule{}
+	}
+	if !isGlob(pattern) {
+		x.exact[pattern] = append(x.exact[pattern], r)
+		return
+	}
+	// The best run is one that few globs have taken, then a long one, then a late one.
+	best, found := "", false
+	for piece := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' }) {
+		length := min(len(piece), maxRun)
+		for i := 0; i+length <= len(piece); i++ {
+			run := piece[i : i+length]
+			if load, least := len(x.globs[run]), len(x.globs[best]); !found || load < least || load == least && length >= len(best) {
+				best, found = run, true
+			}
+		}
+	}
+	x.globs[best], x.lengths[len(best)] = append(x.globs[best], r), true
+}
+
+// find adds the rules that match text, some perhaps more than once.
+func (x *patternIndex) find(text string, found []*rule) []*rule {
+	found = append(found, x.exact[text]...)
+	for length, used := range x.lengths {
+		for i := 0; used && i+length <= len(text) && (length > 0 || i == 0); i++ {
+			for _, r := range x.globs[text[i:i+length]] {
+				if matchPath(r.pattern, text) {
+					found = append(found, r)
+				}
+			}
+		}
+	}
+	return found
+}
