@@ -45,20 +45,18 @@ func (a Admin) snapshot() (*Snapshot, *config.Approvals, error) {
 
 // flawOf says what keeps an entry from working as written, if anything does.
 func flawOf(entry config.Entry) string {
-	if entry.List == config.WritePaths {
-		if !strings.HasPrefix(entry.Pattern, "/") && !strings.HasPrefix(entry.Pattern, "~/") {
-			return "it covers nothing, since it starts with neither / nor ~/"
+	rule, effect := entry.Rule, "it allows nothing: "
+	if !allows(entry) {
+		// Here it does not matter what wrote the entry, only whether its argPattern compiles.
+		rule, effect = config.Rule{Pattern: "*", ArgPattern: rule.ArgPattern}, "it matches whatever the arguments are: "
+		if strings.HasPrefix(rule.ArgPattern, "sha256:") {
+			return ""
 		}
-		return ""
 	}
-	switch why := policy.Inactive(entry.Rule); {
-	case why == "":
-		return ""
-	case allows(entry):
-		return "it allows nothing: " + why
-	default:
-		return "it matches whatever the arguments are: " + why
+	if why := policy.Inactive(rule); why != "" {
+		return effect + why
 	}
+	return ""
 }
 
 func allows(entry config.Entry) bool {

@@ -22,8 +22,10 @@ const (
 
 // Grant is what a person allowed for a time, or for good.
 type Grant struct {
-	ID    string `json:"grantId"`
-	Agent string `json:"agentId"`
+	ID string `json:"id"`
+	// GrantID is ID under OpenClaw's name for it.
+	GrantID string `json:"grantId"`
+	Agent   string `json:"agentId"`
 	// Command is the entry's description, or else its pattern.
 	Command    string `json:"command"`
 	Pattern    string `json:"pattern"`
@@ -57,7 +59,7 @@ func (a Admin) Grants(now time.Time) ([]Grant, error) {
 			continue
 		}
 		grant := Grant{
-			ID: grantID(e), Agent: cmp.Or(e.Agent, config.EveryAgent), Command: cmp.Or(e.Description, e.Pattern),
+			ID: grantID(e), GrantID: grantID(e), Agent: cmp.Or(e.Agent, config.EveryAgent), Command: cmp.Or(e.Description, e.Pattern),
 			Pattern: e.Pattern, ArgPattern: e.ArgPattern, State: GrantActive,
 		}
 		if e.LastUsedAt != 0 {

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/creel/creel/internal/config"
@@ -103,7 +104,7 @@ func (m *configMigration) sandboxScope(owner json5.Path) {
 func (m *configMigration) safeBinProfiles(owner json5.Path) {
 	done := map[string]bool{}
 	for _, bin := range m.Written(execKey(owner, "safeBins")).Entries() {
-		name := safeBinName(bin.Value.Text)
+		name := strings.TrimSpace(bin.Value.Text)
 		key := execKey(owner, "safeBinProfiles").With(json5.Key(name))
 		if bin.Value.Kind != json5.String || done[name] || !needsProfile(name) || m.hasProfile(owner, name) || m.hasProfile(nil, name) {
 			continue
@@ -117,10 +118,5 @@ func (m *configMigration) safeBinProfiles(owner json5.Path) {
 }
 
 func (m *configMigration) hasProfile(owner json5.Path, name string) bool {
-	for _, profile := range m.Written(execKey(owner, "safeBinProfiles")).Entries() {
-		if safeBinName(profile.Key) == name {
-			return true
-		}
-	}
-	return false
+	return m.Written(execKey(owner, "safeBinProfiles")).Get(name) != nil
 }

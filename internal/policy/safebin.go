@@ -89,7 +89,7 @@ func (j *judgement) isSafeBin(p *shell.Program) (safe bool, why string) {
 		profile, ok = configuredProfile(given.Value), true
 	}
 	switch {
-	case p.Family != "" || name == "jq":
+	case runsCode(p):
 		return false, "it never qualifies, since it runs code"
 	case !ok:
 		return false, "it needs a profile in tools.exec.safeBinProfiles"
