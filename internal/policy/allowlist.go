@@ -17,37 +17,36 @@ const patternBudget = 500 * time.Millisecond
 // allows returns an allow rule or a grant for a program, or else why the nearest did not
 // match. With exactly set, only a rule that names the arguments will do.
 func (j *judgement) allows(p *shell.Program, exactly bool) (_ *rule, why string) {
-	candidates, why := j.candidates(p)
-	for _, r := range candidates {
-		if r.ArgPattern == "" && r.Binding == "" && !exactly && j.live(r) {
-			return r, ""
+	groups, why := j.candidates(p)
+	for _, g := range groups {
+		if i := slices.IndexFunc(g.plain, j.unconditional); i >= 0 && !exactly {
+			return g.plain[i], ""
 		}
 	}
 	args, known := writtenArgs(p)
-	joined := strings.Join(args, " ")
-	var nearest *rule
-	var failure error
-	for _, r := range candidates {
-		if r.ArgPattern == "" || r.Binding != "" || !j.live(r) {
+	for _, g := range groups {
+		if len(g.lengths) == 0 {
 			continue
 		}
-		if nearest = r; !known || !strings.HasPrefix(joined, r.start) {
+		nearest := g.rules[slices.IndexFunc(g.rules, func(r *rule) bool { return r.ArgPattern != "" })]
+		if !known {
+			why = "some of its arguments are only known when the line runs, so the argPattern of " + where(nearest.Rule) + " cannot be checked"
 			continue
 		}
-		matched, err := j.matchArgs(r, args)
-		if matched {
-			return r, ""
+		why = ""
+		for _, r := range g.patternsFor(args) {
+			if !j.unconditional(r) {
+				continue
+			}
+			if matched, err := j.matchArgs(r, args); matched {
+				return r, ""
+			} else if err != nil {
+				why = "the argPattern of " + where(r.Rule) + " failed: " + fault.From(err).Message
+			}
 		}
-		if err != nil {
-			failure, why = err, "the argPattern of "+where(r.Rule)+" failed: "+fault.From(err).Message
+		if why == "" && j.live(nearest) {
+			why = "its arguments do not match the argPattern " + nearest.ArgPattern + " of " + where(nearest.Rule)
 		}
-	}
-	switch {
-	case nearest == nil || failure != nil:
-	case known:
-		why = "its arguments do not match the argPattern " + nearest.ArgPattern + " of " + where(nearest.Rule)
-	default:
-		why = "some of its arguments are only known when the line runs, so the argPattern of " + where(nearest.Rule) + " cannot be checked"
 	}
 	if known && len(j.allow.saved) > 0 && p.Regular {
 		if saved, changed := j.savedRule(p, args); saved != nil || changed != "" {
@@ -59,6 +58,9 @@ func (j *judgement) allows(p *shell.Program, exactly bool) (_ *rule, why string)
 
 func (j *judgement) live(r *rule) bool { return r.ExpiresAt > j.now || r.ExpiresAt == 0 && !r.grant }
 
+// unconditional is false for a Binding beside anything but a hash, which cannot be checked.
+func (j *judgement) unconditional(r *rule) bool { return r.Binding == "" && j.live(r) }
+
 // writtenArgs returns a program's arguments, if the line alone decides them.
 func writtenArgs(p *shell.Program) (args []string, known bool) {
 	args, known = shell.Values(p.Args)
@@ -66,7 +68,7 @@ func writtenArgs(p *shell.Program) (args []string, known bool) {
 }
 
 // candidates returns the allow rules whose pattern matches a program.
-func (j *judgement) candidates(p *shell.Program) (found []*rule, why string) {
+func (j *judgement) candidates(p *shell.Program) (found []*group, why string) {
 	set, writable := j.allow, j.c.canWrite(p.File)
 	byName := set.names.find(filepath.Base(p.Name), nil)
 	switch {
@@ -77,7 +79,7 @@ func (j *judgement) candidates(p *shell.Program) (found []*rule, why string) {
 	case p.OnPath && p.Regular:
 		found = byName
 	default:
-		found = slices.DeleteFunc(byName, func(r *rule) bool { return r.pattern != "*" || r.ArgPattern != "" })
+		found = slices.DeleteFunc(byName, func(g *group) bool { return g.pattern != "*" || len(g.plain) == 0 })
 		if p.Exists {
 			why = "a rule without a path covers only a program that is found on PATH"
 		}
@@ -86,7 +88,7 @@ func (j *judgement) candidates(p *shell.Program) (found []*rule, why string) {
 	case !p.Regular:
 	case j.c.canRelink(p.File):
 		// A sandbox chooses where this leads, so only a rule for this very path speaks for it.
-		found = append(found, set.paths.exact[p.Path]...)
+		found = set.paths.literally(p.Path, found)
 		if withinAny(p.Real, j.c.Writable) {
 			found = set.paths.find(p.Real, found)
 		}

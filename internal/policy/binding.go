@@ -118,16 +118,26 @@ func (j *judgement) scripts(p *shell.Program, code shell.Code) (files []shell.Fi
 	return files, unbound
 }
 
-func (j *judgement) isWritten(file shell.File) bool {
+// unknownFile stands for the target of a write that is only known when the line runs.
+const unknownFile = ""
+
+func (j *judgement) writtenFiles() map[string]bool {
 	if j.written == nil {
 		j.written = map[string]bool{}
 		for _, write := range j.plan.Writes {
+			if write.Files == nil {
+				j.written[unknownFile] = true
+			}
 			for _, target := range write.Files {
 				j.written[target.Real] = true
 			}
 		}
 	}
-	return file.Real != "" && j.written[file.Real]
+	return j.written
+}
+
+func (j *judgement) isWritten(file shell.File) bool {
+	return file.Real != "" && j.writtenFiles()[file.Real]
 }
 
 // unboundCode says what a program runs that an approval cannot be tied to.
@@ -237,8 +247,7 @@ func (j *judgement) beyondArguments(p *shell.Program, t ties) (why string) {
 	if !slices.ContainsFunc(t.bound, func(b Bound) bool { return b.Digest != "" }) {
 		return ""
 	}
-	blindWrite := slices.ContainsFunc(j.plan.Writes, func(w *shell.Write) bool { return w.Files == nil })
-	if blindWrite || j.precededBy(p.Before, func(other *shell.Program) bool { return other.Span != p.Span && !changesNoFile(other) }) {
+	if j.writtenFiles()[unknownFile] || j.changers.precede(j.plan, p, mayChangeFiles) {
 		return "another part of the line may change its script first"
 	}
 	return ""

@@ -23,24 +23,8 @@ func (j *judgement) holds(set *ruleSet, p *shell.Program) (_ *rule, why string) 
 			}
 		}
 	}
-	args, known := shell.Values(p.Args)
-	for _, r := range candidates {
-		matched, doubt := true, ""
-		switch {
-		case r.ArgPattern == "":
-		case !known:
-			doubt = ", since some arguments are only known when the line runs"
-		case r.isHash():
-			matched = p.Dirs == nil || slices.ContainsFunc(p.Dirs, func(dir string) bool {
-				return argvHash(j.plan.Disk.Resolve(dir).Real, args) == r.ArgPattern
-			})
-		default:
-			var err error
-			if matched, err = j.matchArgs(r, args); err != nil {
-				matched, doubt = true, ", since its argPattern failed: "+fault.From(err).Message
-			}
-		}
-		if matched {
+	for _, g := range candidates {
+		if r, doubt := j.holdsArguments(g, p); r != nil {
 			if why = "it matches " + where(r.Rule) + doubt; r.Reason != "" {
 				why += ": " + r.Reason
 			}
@@ -50,8 +34,34 @@ func (j *judgement) holds(set *ruleSet, p *shell.Program) (_ *rule, why string) 
 	return nil, ""
 }
 
+// holdsArguments returns a rule of a group that matches, or that cannot be shown not to.
+func (j *judgement) holdsArguments(g *group, p *shell.Program) (_ *rule, doubt string) {
+	args, known := shell.Values(p.Args)
+	switch {
+	case len(g.plain) > 0:
+		return g.plain[0], ""
+	case !known:
+		return g.rules[0], ", since some arguments are only known when the line runs"
+	case len(g.hashed) > 0 && p.Dirs == nil:
+		return g.hashed[0], ", since its directory is only known when the line runs"
+	}
+	for i := 0; len(g.hashed) > 0 && i < len(p.Dirs); i++ {
+		if same := g.byStart[argvHash(j.plan.Disk.Resolve(p.Dirs[i]).Real, args)]; len(same) > 0 {
+			return same[0], ""
+		}
+	}
+	for _, r := range g.patternsFor(args) {
+		if matched, err := j.matchArgs(r, args); err != nil {
+			return r, ", since its argPattern failed: " + fault.From(err).Message
+		} else if matched {
+			return r, ""
+		}
+	}
+	return nil, ""
+}
+
 // naming returns the rules whose pattern matches any name or path of a program.
-func (j *judgement) naming(set *ruleSet, p *shell.Program) (found []*rule) {
+func (j *judgement) naming(set *ruleSet, p *shell.Program) (found []*group) {
 	for _, name := range p.Names() {
 		found = set.names.find(name, found)
 	}
@@ -69,7 +79,7 @@ func (j *judgement) naming(set *ruleSet, p *shell.Program) (found []*rule) {
 	}
 	for _, other := range j.listedOnPath() {
 		if other.id == p.ID && other.path != p.Path {
-			found = append(append(found, set.names.exact[other.name]...), set.paths.exact[other.path]...)
+			found = set.paths.literally(other.path, set.names.literally(other.name, found))
 		}
 	}
 	return found
@@ -118,7 +128,7 @@ func (h *Host) listedIn(dir string) (names []string) {
 	for _, entry := range entries {
 		name := entry.Name()
 		if slices.ContainsFunc(sets, func(s *ruleSet) bool {
-			return s.names.exact[name] != nil || s.paths.exact[shell.Under(dir, name)] != nil
+			return s.names.groups[name] != nil || s.paths.groups[shell.Under(dir, name)] != nil
 		}) {
 			names = append(names, name)
 		}

@@ -21,16 +21,33 @@ func makesLinks(p *shell.Program) bool {
 
 func copies(p *shell.Program) bool { return makesLinks(p) || isNamed(p, "cp", "mv", "install") }
 
-// changesNoFile reports whether a program leaves every file's content alone.
-func changesNoFile(p *shell.Program) bool {
+// mayChangeFiles is true of all but a few programs that leave every file's content alone.
+func mayChangeFiles(p *shell.Program) bool {
 	if p.Builtin {
-		return p.Name != "." && p.Name != "source"
+		return p.Name == "." || p.Name == "source"
 	}
 	if p.Launcher && !isNamed(p, "find", "gfind") {
-		return true
+		return false
 	}
-	return isNamed(p, "ls", "cat", "head", "tail", "wc", "cut", "tr", "nl", "grep", "diff", "date", "sleep", "which", "stat",
+	return !isNamed(p, "ls", "cat", "head", "tail", "wc", "cut", "tr", "nl", "grep", "diff", "date", "sleep", "which", "stat",
 		"basename", "dirname", "mkdir", "chmod", "echo", "printf", "true", "false", "pwd", "id", "uname", "jq")
+}
+
+// earliest keeps where the first two programs of one kind are in a plan.
+type earliest struct {
+	found []int
+	done  bool
+}
+
+// precede reports whether a program of the kind, other than p, may run before p or beside it.
+func (e *earliest) precede(plan *shell.Plan, p *shell.Program, kind func(*shell.Program) bool) bool {
+	for i := 0; !e.done && i < len(plan.Programs) && len(e.found) < 2; i++ {
+		if kind(plan.Programs[i]) {
+			e.found = append(e.found, i)
+		}
+	}
+	e.done = true
+	return slices.ContainsFunc(e.found, func(i int) bool { return i < p.Before && plan.Programs[i] != p })
 }
 
 // links says where the programs of a line may put a link, by the first that may.

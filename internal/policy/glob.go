@@ -1,6 +1,9 @@
 package policy
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?") }
 
@@ -44,25 +47,33 @@ func matchPath(pattern, path string) bool {
 
 // patternIndex finds the rules whose patterns match a text, without trying them all.
 type patternIndex struct {
-	exact map[string][]*rule
-	// Each glob is filed under one run of bytes that any match must hold.
-	globs   map[string][]*rule
-	lengths [maxRun + 1]bool
+	groups map[string]*group // by pattern
+	// Each glob is also filed under one run of bytes that any match must hold.
+	globs       map[string][]*group
+	lengths     [maxRun + 1]bool
+	failsClosed bool
 }
 
 const maxRun = 6
 
-func (x *patternIndex) add(pattern string, r *rule) {
-	if x.exact == nil {
-		x.exact, x.globs = map[string][]*rule{}, map[string][]*rule{}
+func (x *patternIndex) add(r *rule) {
+	if x.groups == nil {
+		x.groups, x.globs = map[string]*group{}, map[string][]*group{}
 	}
-	if !isGlob(pattern) {
-		x.exact[pattern] = append(x.exact[pattern], r)
-		return
+	g := x.groups[r.pattern]
+	if g == nil {
+		g = &group{pattern: r.pattern, failsClosed: x.failsClosed}
+		if x.groups[r.pattern] = g; isGlob(r.pattern) {
+			x.file(g)
+		}
 	}
+	g.rules = append(g.rules, r)
+}
+
+func (x *patternIndex) file(g *group) {
 	// The best run is one that few globs have taken, then a long one, then a late one.
 	best, found := "", false
-	for piece := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' }) {
+	for piece := range strings.FieldsFuncSeq(g.pattern, func(r rune) bool { return r == '*' || r == '?' }) {
 		length := min(len(piece), maxRun)
 		for i := 0; i+length <= len(piece); i++ {
 			run := piece[i : i+length]
@@ -71,17 +82,25 @@ func (x *patternIndex) add(pattern string, r *rule) {
 			}
 		}
 	}
-	x.globs[best], x.lengths[len(best)] = append(x.globs[best], r), true
+	x.globs[best], x.lengths[len(best)] = append(x.globs[best], g), true
 }
 
-// find adds the rules that match text, some perhaps more than once.
-func (x *patternIndex) find(text string, found []*rule) []*rule {
-	found = append(found, x.exact[text]...)
+// literally adds the group whose pattern is this very text.
+func (x *patternIndex) literally(text string, found []*group) []*group {
+	if g := x.groups[text]; g != nil && !slices.Contains(found, g) {
+		return append(found, g.ready())
+	}
+	return found
+}
+
+// find adds the groups that match text.
+func (x *patternIndex) find(text string, found []*group) []*group {
+	found = x.literally(text, found)
 	for length, used := range x.lengths {
 		for i := 0; used && i+length <= len(text) && (length > 0 || i == 0); i++ {
-			for _, r := range x.globs[text[i:i+length]] {
-				if matchPath(r.pattern, text) {
-					found = append(found, r)
+			for _, g := range x.globs[text[i:i+length]] {
+				if matchPath(g.pattern, text) && !slices.Contains(found, g) {
+					found = append(found, g.ready())
 				}
 			}
 		}

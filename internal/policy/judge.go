@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -23,12 +24,13 @@ type judgement struct {
 	plan     *shell.Plan
 	findings []finding
 
-	patternTime time.Duration
-	digests     map[string]string
-	written     map[string]bool
-	pathDirs    []shell.File
-	namesakes   []namesake
-	looked      bool // for namesakes
+	copiers, changers earliest
+	patternTime       time.Duration
+	digests           map[string]string
+	written           map[string]bool
+	pathDirs          []shell.File
+	namesakes         []namesake
+	looked            bool // for namesakes
 }
 
 // standing is how a part fares, from best to worst.
@@ -71,6 +73,9 @@ func (h *Host) judge(c *Command) *judgement {
 		return j
 	}
 
+	if j.tooLong(c.Line) {
+		return j
+	}
 	j.makePlan()
 	j.findings = make([]finding, 0, len(j.plan.Programs)+len(j.plan.Writes))
 	j.judgePrograms()
@@ -83,11 +88,24 @@ func (h *Host) judge(c *Command) *judgement {
 	case d.Verdict == Deny:
 		d.Used = nil
 	case c.Line != "":
-		d.Argv = j.launch(j.plan.Line(), nil)
+		if line := j.plan.Line(); !j.tooLong(line) {
+			d.Argv = j.launch(line, nil)
+		}
 	default:
 		d.Argv = j.launch("", j.plan.Argv())
 	}
 	return j
+}
+
+// tooLong denies a line that bash could not be handed, before or after it is pinned.
+func (j *judgement) tooLong(line string) bool {
+	if len(line) <= shell.MaxLength {
+		return false
+	}
+	j.d.Verdict, j.d.Unattended, j.d.Used = Deny, Deny, nil
+	j.d.Reason = fmt.Sprintf("with the paths of its programs, the line is longer than the limit of %d bytes", shell.MaxLength)
+	j.d.Fix = "split it, or put its text in a file with the write tool"
+	return true
 }
 
 func (j *judgement) makePlan() {

@@ -37,7 +37,7 @@ func (j *judgement) judgeProgram(f *finding, p *shell.Program) {
 	case p.Unresolved:
 		f.Reason = "which program this is depends on a directory or a PATH that is only known when the line runs"
 		j.couldBeAnything(f)
-	case !p.Exists && !p.Builtin && j.hasLists() && j.precededBy(p.Before, copies):
+	case !p.Exists && !p.Builtin && j.hasLists() && j.copiers.precede(j.plan, p, copies):
 		f.Reason = "the line may make this program out of another"
 		j.couldBeAnything(f)
 	default:
@@ -134,11 +134,6 @@ func (j *judgement) isSystemProgram(p *shell.Program) bool {
 func (j *judgement) isSkillBin(p *shell.Program) bool {
 	return j.rules.AutoAllowSkills.Value && j.c.SkillBins != nil && p.OnPath && p.Regular && !j.c.canWrite(p.File) &&
 		slices.Contains(j.c.SkillBins(), p.Name)
-}
-
-// precededBy reports whether any of the first programs of the plan is of some kind.
-func (j *judgement) precededBy(before int, kind func(*shell.Program) bool) bool {
-	return slices.ContainsFunc(j.plan.Programs[:before], kind)
 }
 
 // changesPolicy reports whether a program is Creel or OpenClaw, in any form but those that

@@ -27,8 +27,6 @@ type rule struct {
 	*config.Rule
 	pattern string
 	grant   bool
-	// start is text that the arguments must begin with, if the argPattern shows that plainly.
-	start string
 
 	compiled sync.Once
 	regexp   *jsregexp.Regexp
@@ -58,9 +56,9 @@ func (s *ruleSet) add(r *rule) {
 	case strings.HasPrefix(r.pattern, exactPrefix):
 		s.exact[r.pattern] = append(s.exact[r.pattern], r)
 	case r.namesPath():
-		s.paths.add(r.pattern, r)
+		s.paths.add(r)
 	default:
-		s.names.add(r.pattern, r)
+		s.names.add(r)
 	}
 }
 
@@ -69,7 +67,7 @@ func allowingRules(home string, allowlist, grants []config.Rule) *ruleSet {
 	for which, list := range [][]config.Rule{allowlist, grants} {
 		for i := range list {
 			r := newRule(&list[i], home)
-			r.grant, r.start = which == 1, literalStart(r.ArgPattern)
+			r.grant = which == 1
 			switch {
 			case stale(r.Rule) != "":
 			case r.isHash() && !strings.HasPrefix(r.pattern, exactPrefix):
@@ -85,6 +83,7 @@ func allowingRules(home string, allowlist, grants []config.Rule) *ruleSet {
 // holdingRules returns a denylist or an asklist. A path in one also stands for where it leads.
 func holdingRules(home string, list []config.Rule) *ruleSet {
 	set := newRuleSet()
+	set.names.failsClosed, set.paths.failsClosed = true, true
 	for i := range list {
 		r := newRule(&list[i], home)
 		if set.add(r); !strings.HasPrefix(r.pattern, "/") {
@@ -99,22 +98,6 @@ func holdingRules(home string, list []config.Rule) *ruleSet {
 		}
 	}
 	return set
-}
-
-// literalStart returns the plain text after the ^ of a pattern that has no alternatives.
-func literalStart(argPattern string) string {
-	rest, anchored := strings.CutPrefix(argPattern, "^")
-	if !anchored || strings.ContainsAny(rest, "|\x00") {
-		return ""
-	}
-	end := strings.IndexFunc(rest, func(r rune) bool { return r > '~' || strings.ContainsRune(`\^$.*+?()[]{}`, r) })
-	if end < 0 {
-		return rest
-	}
-	if end > 0 && strings.ContainsRune("*?{", rune(rest[end])) {
-		end-- // the character before may be left out
-	}
-	return rest[:end]
 }
 
 func (r *rule) compile() (*jsregexp.Regexp, error) {

@@ -1,6 +1,10 @@
 package shell
 
-import "mvdan.cc/sh/v3/syntax"
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+)
 
 const whyArithmetic = "arithmetic evaluates a value that may not be a number, which can start a program"
 
@@ -46,7 +50,7 @@ func (w *walker) number(word *syntax.Word) {
 	default:
 		value := w.text(word)
 		// A sign that comes of an expansion can make ++ or -- of the one beside it.
-		if value.Known && !only(value.Value, digits+"#") && !(value.Value[0] == '-' && isNumber(value.Value[1:])) {
+		if value.Known && (strings.HasSuffix(value.Value, "+") || strings.HasSuffix(value.Value, "-")) {
 			value.hazards |= notNumber
 		}
 		w.need(value, notNumber, Computed, whyArithmetic)

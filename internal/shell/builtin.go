@@ -180,6 +180,7 @@ func (w *walker) trap(args []Arg) bool {
 		return false
 	}
 	if len(args) > 1 {
+		w.facts.fickle = w.facts.fickle || len(args) > 2 || !args[1].is("EXIT", "0")
 		w.later(func() { w.embedded(args[0].Value, args[0].at, w.src.posix) })
 	}
 	return true

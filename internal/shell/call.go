@@ -8,18 +8,21 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// simple walks a simple command in bash's order: words, redirections, assignments, command.
+// simple walks a simple command in bash's order: words, redirections and assignments, command.
 func (w *walker) simple(call *syntax.CallExpr, stmt *syntax.Stmt) outcome {
 	args := make([]Arg, len(call.Args))
 	for i, word := range call.Args {
 		args[i] = w.word(word)
 	}
-	outerInput := w.input
+	outerInput, begin := w.input, w.mark()
 	w.redirections(stmt)
+	// Shells differ on whether redirections or assignments come first, so both are allowed for.
 	input := w.input
-	w.input = outerInput
-	if w.facts.readonly || w.prior.readonly {
-		w.mayAbort() // as an assignment to such a variable does
+	if input.Kind != FromFile {
+		w.input = outerInput
+	}
+	if w.facts.fickle || w.prior.fickle {
+		w.mayAbort()
 	}
 
 	var path *Arg
@@ -33,6 +36,7 @@ func (w *walker) simple(call *syntax.CallExpr, stmt *syntax.Stmt) outcome {
 			path = &value
 		}
 	}
+	w.unordered(begin)
 	if len(args) == 0 {
 		return w.here()
 	}

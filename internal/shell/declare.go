@@ -22,6 +22,7 @@ func (w *walker) assigned(assign *syntax.Assign) Arg {
 	}
 	array := assign.Array != nil || assign.Index != nil
 	if array {
+		w.mayAbort()
 		w.variable(assign.Name.Value).array = true
 	}
 	if array || assign.Append || !value.Known {
@@ -49,7 +50,7 @@ func (w *walker) declaration(clause *syntax.DeclClause) {
 			continue
 		}
 		at := spanOf(assign)
-		// Braces are expanded here, and dash also splits the value.
+		// Unlike a plain assignment, this has its braces expanded.
 		if assign.Value != nil && w.braces(assign.Value, Arg{at: at}).many {
 			w.doubt(Unread, at, "braces in a declaration are not followed")
 		}
@@ -80,7 +81,7 @@ func (w *walker) declare(builtin string, args []Arg, operands []declared, at Spa
 	// With nothing to declare, it prints the environment.
 	w.builtin(builtin, []Arg{anyWords()}, at, len(operands) > 0 && !options.Has("p"))
 	if builtin == "readonly" || options.Has("r") {
-		w.facts.readonly = true
+		w.facts.fickle = true
 	}
 	exported := builtin == "export" || options.Has("x")
 	for _, operand := range operands {

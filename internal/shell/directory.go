@@ -25,7 +25,7 @@ func (w *walker) changeDirectory(c invocation) outcome {
 	if name != "cd" || !c.bare || w.started || w.repeated || len(dirs) != 1 || len(w.placeholders) > 0 ||
 		unix.Access(dirs[0]+"/.", unix.X_OK) != nil {
 		// It can also fail after it has moved, as when it cannot print or set $PWD.
-		if name != "cd" || w.facts.readonly || w.prior.readonly {
+		if name != "cd" || w.facts.fickle || w.prior.fickle {
 			before = before.join(w.at)
 		}
 		return outcome{w.at, before}

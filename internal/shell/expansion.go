@@ -29,6 +29,9 @@ func (w *walker) parameter(s *spelling, exp *syntax.ParamExp, how context) {
 
 	index, _ := exp.Index.(*syntax.Word)
 	every := index != nil && listed("@ *", index.Lit())
+	if exp.Index != nil && exp.Exp != nil {
+		w.variable(name).array = true // ${name[1]:=word} makes it one
+	}
 	if !every {
 		w.arithmetic(exp.Index)
 	}

@@ -61,7 +61,7 @@ func interpreterOf(name string) (l interpreter, ok bool) {
 	case "node", "nodejs", "tsx", "ts-node":
 		l = interpreter{
 			inline: "-e --eval -p --print", extra: "-r --require --import --loader --experimental-loader",
-			module: "--run", other: "-C --conditions --input-type", informs: "-v -h",
+			module: "--run --test", other: "-C --conditions --input-type", informs: "-v -h",
 		}
 	case "bun":
 		l = interpreter{inline: "-e --eval -p --print", extra: "-r --preload", directory: "--cwd", subcommands: "run", evaluates: "exec", informs: "-v"}

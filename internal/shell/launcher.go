@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // defaultPath is where the C library looks when there is no PATH.
@@ -75,6 +77,7 @@ func (w *walker) follow(program *Program, at Span) {
 		w.shell(program, at)
 	case listed("find gfind", family):
 		w.find(program, at)
+	case l.opaque && hostpath.Within(program.Real, w.start.Dir) && !program.OnPath: // a project's own ./script or ./watch
 	case l.opaque:
 		w.doubt(Computed, at, "what "+family+" starts is not followed")
 	default:
@@ -98,14 +101,17 @@ func (w *walker) wrapped(program *Program, l launcher, at Span) {
 		w.touch("HOME", anyWord())
 		command = w.environment(nil, command)
 	case "xargs":
-		command = w.xargs(options, command, program, at)
+		command = w.xargs(options, command, at)
 	}
 	if len(command) == 0 {
 		return
 	}
 	program.Launcher, program.Wrapper = true, l.wrapper
 	first := len(w.plan.Programs)
-	w.program(command, Span{min(command[0].at.Start, at.End), at.End})
+	if start := command[0].at.Start; start < at.End { // else it is the echo that xargs falls back on
+		at.Start = start
+	}
+	w.program(command, at)
 	if listed("env sudo doas", program.Family) && first < len(w.plan.Programs) && strings.Contains(w.plan.Programs[first].Path, "=") {
 		w.doubt(Unread, at, program.Family+" would take the program's path for an assignment")
 	}
@@ -139,19 +145,10 @@ func (w *walker) environment(options Given, args []Arg) []Arg {
 }
 
 // xargs returns the command with what xargs puts into it.
-func (w *walker) xargs(options Given, command []Arg, program *Program, at Span) []Arg {
+func (w *walker) xargs(options Given, command []Arg, at Span) []Arg {
 	if len(command) == 0 {
-		end := at.End
-		if len(program.Args) > 0 {
-			end = program.Args[len(program.Args)-1].at.End
-		}
 		command = []Arg{literal("echo")}
-		command[0].at = Span{end, end}
-		// The name must be added where xargs will find it, and not after a ";" of find's.
-		if len(program.Args) == 0 && !strings.HasSuffix(cut(w.src.text, at), program.Name) {
-			w.doubt(Unread, at, "the command of this xargs is not known")
-			return nil
-		}
+		command[0].at = Span{at.End, at.End}
 	}
 	replaces := false
 	for _, option := range options {

@@ -46,7 +46,7 @@ func (w *walker) variable(name string) *variable {
 
 func (w *walker) assignedAtMost(name string, times int) bool {
 	before := w.prior.variables[name]
-	return !w.lost && !w.prior.readonly && (before == nil || before.assigned <= times)
+	return !w.lost && !w.prior.fickle && (before == nil || before.assigned <= times)
 }
 
 // untouched reports whether the line leaves a variable as it was at the start.
@@ -80,6 +80,11 @@ func (w *walker) value(name string) (value Arg, ok bool) {
 	case "PATH":
 		value, ok = literal(w.at.path), w.at.pathKnown
 		value.Inherited = true
+	case "PWD":
+		if ok = len(w.at.dirs) == 1 && w.untouched(name); ok {
+			value = literal(w.at.dirs[0])
+			value.Inherited = true
+		}
 	case "HOME":
 		home, known := w.home()
 		value, ok = literal(home), known
@@ -117,6 +122,7 @@ func (w *walker) record(name string, value Arg, at Span, exported bool) bool {
 	if Steers(name) {
 		w.doubt(Computed, at, name+" changes how the shell reads or runs commands")
 	} else if hazards, kept := keptByBash(name); kept && hazards == 0 {
+		w.mayAbort() // some are read-only
 		value.at = at
 		w.need(value, notNumber, Computed, whyArithmetic) // these have the integer attribute
 	}

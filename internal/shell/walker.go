@@ -44,8 +44,9 @@ type facts struct {
 	functions map[string]bool
 	deferred  bool // it has a function or a trap
 	moved     moves
-	readonly  bool // some variable is, so an assignment can fail
-	unsets    bool // which can remove a function
+	// fickle says that any command may fail or be cut short: a variable is read-only, or a signal has a trap.
+	fickle bool
+	unsets bool // which can remove a function
 
 	readsFile     bool // some standard input is a file
 	replacesInput bool // exec redirects the shell's own
@@ -210,7 +211,7 @@ func (w *walker) misled() bool {
 			return true
 		}
 	}
-	return f.usesStreams && f.oddStreams || f.deferred && (f.moved != moves{} || f.unsets) || f.readonly ||
+	return f.usesStreams && f.oddStreams || f.deferred && (f.moved != moves{} || f.unsets) || f.fickle ||
 		slices.ContainsFunc(w.plan.Programs, func(p *Program) bool { return f.functions[p.Name] })
 }
 
