@@ -37,8 +37,8 @@ func matchPath(pattern, path string) bool {
 			}
 			continue
 		}
-		for i := len(text) - 1; i >= 0; i-- {
-			reached[i+1] = reached[i] && (text[i] == glob[g] || glob[g] == '?' && text[i] != '/')
+		for i, r := range slices.Backward(text) {
+			reached[i+1] = reached[i] && (r == glob[g] || glob[g] == '?' && r != '/')
 		}
 		reached[0] = false
 	}

@@ -155,7 +155,7 @@ func TestWhatCanHideAProgramAsks(t *testing.T) {
 		`/bin/ls() { :; }`, `X=ls; $X`,
 		// Where the parser and the shell differ.
 		"ls \r#; id", "ls $\\\n(id)", "cat <<EOF\nE\\\nOF\nid\nEOF", "cat <<EOF\n${x}EOF\n'$(id)'\nEOF", "cat <<EOF\n$(echo '\nEOF\nid\n')\nEOF",
-		"echo $(cat <<'EOF'\nEOF) $(id)\nEOF\n)", `echo "${x:-'$(id)'}"`, `echo ${x:-<(id)}`, `[[ a == @($(id)) ]]`, `[[ a =~ (<(id)) ]]`,
+		"cat <<EOF\n$(ls 'a\\\nb')\nEOF", "echo $(cat <<'EOF'\nEOF) $(id)\nEOF\n)", `echo "${x:-'$(id)'}"`, `echo ${x:-<(id)}`, `[[ a == @($(id)) ]]`, `[[ a =~ (<(id)) ]]`,
 		"echo `echo \\`id\\``", "echo `echo '`; id; `'`", `ls | time id`, `let a=1|id`, `sh -c 'ls &>/dev/null id'`, `sh -c "ls \$'\\'; id #'"`,
 		// Launchers.
 		`env`, `sudo id`, `timeout $T ls`, `nice --new ls`, `ls | xargs env`, `ls | xargs find`, `xargs -I ls env ls`, `xargs -Ibin env ls`, `sh sub/notes.txt`,
@@ -245,7 +245,7 @@ func TestGlobs(t *testing.T) {
 		{"/?", "/ü", true}, {"/[ab]", "/a", false}, {"/[ab]*", "/[ab]", true}, {"**", "x", true}, {"*a*a*b", "aaaa", false},
 	} {
 		var index patternIndex
-		index.add(&rule{pattern: c.pattern})
+		index.add(newRule(&config.Rule{Pattern: c.pattern}, ""))
 		if got := len(index.find(c.path, nil)) > 0; got != c.want {
 			t.Errorf("%s on %s: got %v", c.pattern, c.path, got)
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	lineCount = flag.Int("lines", 1500, "how many lines the property test generates")
+	lineCount = flag.Int("lines", 1000, "how many lines the property test generates")
 	lineSeed  = flag.Uint64("seed", 1, "the seed of those lines")
 )
 

@@ -65,7 +65,7 @@ func (r *reading) visit(node syntax.Node) bool {
 	switch node := node.(type) {
 	case *syntax.Comment:
 		at := spanOf(node)
-		if at.Start > 0 && !strings.Contains(" \t\n;&|(", r.slice(Span{at.Start - 1, at.Start})) ||
+		if at.Start > 0 && !only(r.slice(Span{at.Start - 1, at.Start}), " \t\n;&|(") ||
 			strings.HasSuffix(r.slice(Span{0, at.Start}), "\\\n") || strings.HasSuffix(strings.TrimSuffix(node.Text, "\n"), `\`) {
 			r.fail(at, "it is unclear where this comment starts or ends")
 		}
@@ -199,7 +199,7 @@ func (r *reading) checkHeredocs() {
 		} else {
 			parsed := spanOf(heredoc.Hdoc)
 			ok = ok && parsed.Start >= body.Start && only(r.slice(Span{body.Start, parsed.Start}), "\t") &&
-				parsed.End >= body.End-1 && parsed.End <= end
+				parsed.End >= body.End-1 && parsed.End <= end && !slices.ContainsFunc(heredoc.Hdoc.Parts, r.spansLines)
 		}
 		// Shells differ on a body that lies across the edge of a substitution.
 		if !ok || r.straddles(at.Start, lineEnd) {
@@ -210,6 +210,13 @@ func (r *reading) checkHeredocs() {
 			r.verbatim = append(r.verbatim, body)
 		}
 	}
+}
+
+// spansLines is true of an expansion with a line in it, which the shell may join to the next
+// or, once it is pinned, take for the delimiter.
+func (r *reading) spansLines(part syntax.WordPart) bool {
+	_, text := part.(*syntax.Lit)
+	return !text && strings.Contains(r.slice(spanOf(part)), "\n")
 }
 
 // straddles reports whether a substitution holds one of two offsets and not the other.
@@ -230,7 +237,7 @@ func (r *reading) endOfLine(from int) int {
 
 // delimiter returns the line that ends a here-document, or nothing if its quoting is unusual.
 func delimiter(word string) (stop string, quoted bool) {
-	if stop = word; len(word) > 2 && (word[0] == '\'' || word[0] == '"') && word[len(word)-1] == word[0] {
+	if len(word) > 2 && (word[0] == '\'' || word[0] == '"') && word[len(word)-1] == word[0] {
 		stop = word[1 : len(word)-1]
 	} else {
 		stop = strings.TrimPrefix(word, `\`)

@@ -196,12 +196,13 @@ func (w *walker) replacing(placeholder string, command []Arg, many bool) []Arg {
 // shell follows sh -c, and finds the script of a shell that is given one.
 func (w *walker) shell(program *Program, at Span) {
 	operands, ok := shellOptions(program.Args, "cl")
-	letters := ""
+	var given strings.Builder
 	for _, arg := range program.Args[:len(program.Args)-len(operands)] {
 		if !strings.HasPrefix(arg.Value, "--") && strings.IndexAny(arg.Value, "-+") == 0 {
-			letters += arg.Value
+			given.WriteString(arg.Value)
 		}
 	}
+	letters := given.String()
 	if strings.Contains(letters, "l") {
 		w.doubt(Computed, at, "a login shell first runs its start-up files")
 		w.lose()

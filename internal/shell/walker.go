@@ -191,7 +191,7 @@ func (w *walker) doubt(kind DoubtKind, at Span, why string) {
 
 func (w *walker) note(doubt Doubt) {
 	if doubts := w.plan.Doubts; len(doubts) == 0 || doubts[len(doubts)-1] != doubt {
-		w.plan.Doubts = append(doubts, doubt)
+		w.plan.Doubts = append(w.plan.Doubts, doubt)
 	}
 }
 
