@@ -87,7 +87,7 @@ func (r *Runtime) takeAnswer(ctx context.Context, answered *Approval, call []byt
 	request, answer := &answered.Request, answered.Answer
 	var stored hostCall
 	_ = json.Unmarshal(call, &stored) // one that is damaged fails when it is started
-	secrets := r.SessionFor(stored.Caller, stored.Selection).secrets(stored.Env)
+	secrets := stored.Caller.secrets()
 	entry := audit.Entry{
 		Kind: audit.KindApproval, ID: answered.ID, Agent: request.Agent, Session: request.Session, Command: request.Command, Dir: request.Dir,
 		Decision: answer.Decision, Reason: answer.Reason, By: answer.By,

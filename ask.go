@@ -101,7 +101,7 @@ func (s *Session) ask(r *resolution, call *hostCall, j judgement, to *asking) er
 	if err != nil {
 		return err
 	}
-	settings, secrets := r.agent.Tools.Exec, s.secrets(call.Env)
+	settings, secrets := r.agent.Tools.Exec, s.caller.secrets()
 	request := approval.Request{
 		Command: j.command.Text(), Dir: j.command.Dir, Host: hostGateway, Agent: r.agent.ID, Session: r.key,
 		Security: j.Policy.Security.Value, Ask: j.Policy.Ask.Value, Decisions: []string{AllowOnce, Deny},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/creel/creel/internal/approval"
@@ -40,7 +41,7 @@ func (s *Session) authorize(ctx context.Context, r *resolution, call *hostCall) 
 	// What cannot be logged does not run.
 	entry := j.entry(r, call, audit.KindDecision)
 	entry.Decision, entry.Reason = j.Verdict, j.Reason
-	if err := s.runtime.audit.Append(entry, s.secrets(call.Env)...); err != nil {
+	if err := s.runtime.audit.Append(entry, s.caller.secrets()...); err != nil {
 		return j, nil, fault.Sandbox.Errorf("cannot write the audit log, so nothing was run: %s", fault.From(err).Message).WithFix("make room in the state directory")
 	}
 	switch j.Verdict {
@@ -61,7 +62,15 @@ func (j judgement) fallBack() {
 }
 
 func (j judgement) entry(r *resolution, call *hostCall, kind string) audit.Entry {
-	return audit.Entry{Kind: kind, ID: call.Start.ID, Agent: r.agent.ID, Session: r.key, Command: j.command.Text(), Dir: j.command.Dir}
+	entry := audit.Entry{Kind: kind, ID: call.Start.ID, Agent: r.agent.ID, Session: r.key, Command: j.command.Text(), Dir: j.command.Dir}
+	for _, part := range j.Parts {
+		if part.Kind == policy.PartProgram && part.Path != "" {
+			entry.Programs = append(entry.Programs, part.Path)
+		}
+	}
+	slices.Sort(entry.Programs)
+	entry.Programs = slices.Compact(entry.Programs)
+	return entry
 }
 
 // hostRun is a command that may start, with the guest to start it.
@@ -78,7 +87,7 @@ func (s *Session) prepare(ctx context.Context, r *resolution, call *hostCall, j 
 	if err != nil {
 		return nil, err
 	}
-	run := &hostRun{runtime: s.runtime, lease: lease, start: call.Start, entry: j.entry(r, call, audit.KindRun), secrets: s.secrets(call.Env)}
+	run := &hostRun{runtime: s.runtime, lease: lease, start: call.Start, entry: j.entry(r, call, audit.KindRun), secrets: s.caller.secrets()}
 	run.start.Command, run.start.Argv, run.start.Dir = "", j.Argv, j.command.Dir
 	tool.SetEnvironment(&run.start, j.Env)
 	s.runtime.uses.add(s.runtime, r.agent.ID, j.Used, run.secrets)

@@ -143,17 +143,16 @@ func (j judgement) refusal() *fault.Error {
 	return fault.Policy.Errorf("the command was denied, and nothing was run: %s", j.Reason).WithFix("%s", j.Fix)
 }
 
-// secrets are the values that the audit log must not hold.
-func (s *Session) secrets(overrides map[string]string) []string {
-	return append(audit.SecretValues(s.caller.Env), audit.SecretValues(overrides)...)
-}
+// secrets are the values that the audit log must not hold. A call's own variables are not
+// among them, or an agent could have any word of its command masked.
+func (c *Caller) secrets() []string { return audit.SecretValues(c.Env) }
 
 // noteDenial logs err if it is policy's, and returns it.
 func (s *Session) noteDenial(r *resolution, command string, err error) error {
 	if errors.Is(err, fault.Policy) {
 		s.runtime.note(audit.Entry{
 			Kind: audit.KindDecision, Agent: r.agent.ID, Session: r.key, Command: command, Decision: policy.Deny, Reason: fault.From(err).Message,
-		}, s.secrets(nil)...)
+		}, s.caller.secrets()...)
 	}
 	return err
 }

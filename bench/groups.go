@@ -16,6 +16,8 @@ var groups = []struct {
 	build   func(*rig) []*subject
 }{
 	{"Warm calls over MCP", 2000, warmCalls},
+	{"A command on the host, over MCP", 500, hostCalls},
+	{"Judging a command for the host", 3000, decisions},
 	{"A new sandbox and its first command, gateway running", 60, newSandbox},
 	{"One command from a shell", 40, fromShell},
 	{"500 MB of output", 5, largeOutput},
@@ -74,7 +76,7 @@ func warmCalls(r *rig) []*subject {
 func peer(name, dir, program string, args ...string) *subject {
 	s := &subject{name: name, run: func() { execute(in(dir, program, args...)) }}
 	if _, err := exec.LookPath(program); err != nil {
-		s.missing = program
+		s.missing = program + " is not on PATH"
 	}
 	return s
 }

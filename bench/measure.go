@@ -15,9 +15,11 @@ type subject struct {
 	name string
 	// prepare and finish run before and after each sample, outside its time.
 	prepare, run, finish func()
+	// timeItself stands for run, where only the subject can tell its own time.
+	timeItself func() time.Duration
 	// target is the highest ratio to the peer that is wanted; 0 if there is none.
 	target float64
-	// missing is the program for want of which it cannot be timed.
+	// missing says why it cannot be timed.
 	missing string
 
 	samples []time.Duration
@@ -47,6 +49,9 @@ func (s *subject) once() time.Duration {
 	if s.finish != nil {
 		defer s.finish()
 	}
+	if s.timeItself != nil {
+		return s.timeItself()
+	}
 	began := time.Now()
 	s.run()
 	return time.Since(began)
@@ -64,13 +69,13 @@ func report(subjects []*subject) {
 	peer := subjects[0]
 	for _, s := range subjects {
 		if s.missing != "" {
-			fmt.Fprintf(table, "  %s\t0\t\t\t\tnot timed: %s is not on PATH\n", s.name, s.missing)
+			fmt.Fprintf(table, "  %s\t0\t\t\t\tnot timed: %s\n", s.name, s.missing)
 			continue
 		}
 		ratio, verdict := "", ""
 		if peer.missing == "" {
 			times := s.milliseconds(0.5) / peer.milliseconds(0.5)
-			ratio = fmt.Sprintf("%.2fx", times)
+			ratio = fmt.Sprintf("%.3gx", times)
 			if s.target > 0 {
 				verdict = fmt.Sprintf("%gx: %s", s.target, map[bool]string{true: "met", false: "MISSED"}[times <= s.target])
 			}

@@ -16,16 +16,17 @@ import (
 
 // rig is a creel program with a state directory and workspaces of its own.
 type rig struct {
-	dir, program string
-	projects     int
-	closers      []func()
+	options
+	dir      string
+	projects int
+	closers  []func()
 }
 
-func newRig(program string) *rig {
+func newRig(o options) *rig {
 	// Not under /tmp, which is often in memory and would flatter the file tools.
-	r := &rig{dir: must(os.MkdirTemp("/var/tmp", "creel-bench-")), program: program}
+	r := &rig{dir: must(os.MkdirTemp("/var/tmp", "creel-bench-")), options: o}
 	check(os.Setenv("CREEL_STATE_DIR", filepath.Join(r.dir, "state")))
-	if program == "" {
+	if r.program == "" {
 		r.program = filepath.Join(r.dir, "creel")
 		execute(exec.Command("go", "build", "-o", r.program, "github.com/creel/creel/cmd/creel"))
 	}
