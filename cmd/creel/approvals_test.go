@@ -186,8 +186,7 @@ func TestCodeThatNoFileHoldsIsAllowedOnlyForATime(t *testing.T) {
 	u.fails(1, "not a length of time", "approvals", "resolve", id, "allow-always", "--for", "10")
 	u.ok("approvals", "resolve", id, "allow-always", "--for", "1h")
 	u.expect(u.elevated(command), "completed", "Linux")
-	grant := strings.Split(strings.Split(u.ok("approvals", "grants", "list", "--json"), `"id": "`)[1], `"`)[0]
-	u.ok("approvals", "grants", "revoke", grant)
+	u.ok("approvals", "grants", "revoke", u.json("approvals", "grants", "list", "--json")["grants"].([]any)[0].(args)["id"].(string))
 
 	u.ok("approvals", "resolve", u.request(command), "allow-always", "--for", "1s")
 	testhost.Eventually(t, "the grant ends", func() bool { return u.json("approvals", "check", "--json", command)["decision"] == "ask" })

@@ -102,7 +102,7 @@ func TestRunExitCodes(t *testing.T) {
 	u.fails(125, "--timeout", "run", "--timeout", "soon", "true")
 	u.fails(125, "--help", "run", "--no-such-flag", "true")
 	u.fails(125, "missing", "run", "--workspace", "missing", "true")
-	u.fails(126, "outside the sandbox", "run", "--elevated", "true")
+	u.fails(126, "no approver", "run", "--elevated", "id")
 	u.ok("config", "set", "tools.deny", `["exec"]`)
 	u.fails(126, "tools.deny", "run", "touch", "ran")
 	testhost.Equal(t, u.get("ran"), "(missing)")

@@ -58,7 +58,10 @@ func (j *judgement) cover(f *finding, p *shell.Program) {
 		// A script is a program that a shell is handed, so a rule for the shell alone is not enough.
 		general, _ := j.allows(p, false)
 		if named := j.scriptAsProgram(p, script); named != nil && (general != nil || j.isSystemProgram(p)) {
-			rule, _ = j.allows(named, false)
+			// One saved for the script was approved for its own interpreter, not for any shell.
+			if rule, _ = j.allows(named, false); rule != nil && rule.isHash() {
+				rule = nil
+			}
 			path = named.Real
 		}
 		if general != nil {
