@@ -174,6 +174,9 @@ func TestConstantsCountOnlyWhereTheyAreSure(t *testing.T) {
 		`c=status; for i in 1 2; do git $c; c=push; done`, `c=status; f() { git $c; }; read c; f`, `{ c=status; } <missing; git $c`,
 		": $((1/0)); c=status\ngit $c", "UID=1; c=status\ngit $c", `_=status; git $_`, `git stat?s`,
 	)
+	r.rules.Allowlist = rulesOf("git ~")
+	r.want(Allow, `git HEAD~1`, `git --dir=~/a`)
+	r.want(Ask, `c="a":~/b; git "$c"`, `git a=~/b`)
 }
 
 func TestPartsSayWhatMissedAndWhere(t *testing.T) {

@@ -152,7 +152,9 @@ func (w *walker) locate(program *Program) {
 	if dirs == nil {
 		dirs = []string{""}
 	}
-	path, onPath, ok := "", false, w.at.pathKnown || strings.Contains(program.Name, "/")
+	// A line can set a PATH of any length, so a long search counts as several steps.
+	w.steps += strings.Count(w.at.path, ":") * len(dirs) / 32
+	path, onPath, ok := "", false, w.steps <= maxSteps && (w.at.pathKnown || strings.Contains(program.Name, "/"))
 	for i := 0; ok && i < len(dirs); i++ {
 		var other string
 		other, onPath, ok = Look(program.Name, dirs[i], w.at.path)

@@ -13,6 +13,7 @@ type spelling struct {
 	known   []byte // since the start, or since the last gap
 	gapped  bool
 	split   bool // into words that need not share a start or an end
+	assigns bool
 	started bool // some text is sure to be there
 }
 
@@ -171,8 +172,10 @@ func (w *walker) unquoted(s *spelling, lit *syntax.Lit, first, last bool, how co
 			text = text[strings.IndexByte(text+"/", '/'):]
 		}
 	}
-	name, _, assigns := strings.Cut(string(s.known)+s.Value+text, "=")
-	assigns = how == asText || assigns && name != "" && name[0] != '-'
+	if first {
+		// Bash also expands ~ after = and : in an argument that looks like an assignment.
+		s.assigns = text != "" && text[0] != '-' && strings.ContainsAny(text, "=[")
+	}
 	from, lastBracket := 0, strings.LastIndexByte(text, ']')
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
@@ -180,7 +183,7 @@ func (w *walker) unquoted(s *spelling, lit *syntax.Lit, first, last bool, how co
 			s.add(text[from:i])
 			i++
 			from = i
-		case c == '~' && assigns && i > 0 && (text[i-1] == '=' || text[i-1] == ':'):
+		case c == '~' && (s.assigns || how == asText) && i > 0 && (text[i-1] == '=' || text[i-1] == ':'):
 			s.add(text[from:i])
 			s.gap(anyHazard)
 			s.split = s.split || how == asWords
