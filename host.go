@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/creel/creel/internal/approval"
@@ -58,7 +59,7 @@ func (j judgement) fallBack() {
 	fallback := j.Policy.AskFallback
 	j.Verdict = j.Unattended
 	j.Reason += "; no approver is connected, and askFallback is " + fallback.Value + " (" + fallback.Source.String() + ")"
-	j.Fix = "the user can run `creel approvals watch` and have the command sent again; or " + j.Fix
+	j.Fix = strings.TrimSuffix("to be asked, the user can run `creel approvals watch`; "+j.Fix, "; ")
 }
 
 func (j judgement) entry(r *resolution, call *hostCall, kind string) audit.Entry {

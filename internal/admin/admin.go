@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -24,8 +25,8 @@ type Admin struct {
 // record logs a change that has been saved.
 func (a Admin) record(file, format string, args ...any) error {
 	log := audit.Open(a.State.Own)
-	defer log.Close()
-	if err := log.Append(audit.Entry{Kind: audit.KindPolicy, By: a.By, File: file, Change: fmt.Sprintf(format, args...)}); err != nil {
+	entry := audit.Entry{Kind: audit.KindPolicy, By: a.By, File: file, Change: fmt.Sprintf(format, args...)}
+	if err := cmp.Or(log.Append(entry), log.Close()); err != nil {
 		cause := fault.From(err)
 		return fault.Input.Errorf("%s was changed, but the audit log could not be written: %s", file, cause.Message).WithFix("%s", cause.Fix)
 	}

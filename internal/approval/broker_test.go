@@ -126,10 +126,10 @@ func TestPromptHidesNothing(t *testing.T) {
 	command := "ls\nWhy it asks: nothing \x1b[2K\u202e; rm x"
 	approval := Approval{Request: Request{
 		Command: command, Dir: "/a\nb", Reason: "rm has no rule", Highlight: true, Env: map[string]string{"A": "\x1b"},
-		Parts: []policy.Part{{Text: "rm x", Start: len(command) - 4, End: len(command), Verdict: policy.Ask, Reason: "rm has no rule"}, {Start: -5, End: 900}},
+		Parts: []policy.Part{{Text: "rm x", Start: len(command) - 4, End: len(command), Verdict: policy.Ask, Reason: "rm has no rule"}, {Text: "ls", Start: -5, End: 900, Reason: "rm has no rule"}},
 	}}
 	prompt := approval.Prompt(false)
-	testhost.Contains(t, prompt, "  | ls\n  | Why it asks: nothing \\x1b[2K\\u202e; rm x\n", `/a\nb`, "shown as escapes", `A=\x1b`)
+	testhost.Contains(t, prompt, "  | ls\n  | Why it asks: nothing \\x1b[2K\\u202e; rm x\n", `/a\nb`, "shown as escapes", `A=\x1b`, "`rm x`: rm has no rule", "`ls`: rm has no rule")
 	testhost.Equal(t, strings.ContainsAny(prompt, "\x1b\u202e"), false)
 	testhost.Contains(t, approval.Prompt(true), "; \x1b[1;4mrm x\x1b[0m")
 }

@@ -34,10 +34,12 @@ func (a *Approval) Prompt(colour bool) string {
 	for _, name := range slices.Sorted(maps.Keys(r.Env)) {
 		line("With %s=%s", name, r.Env[name])
 	}
-	line("Why it asks: %s", r.Reason)
-	for _, part := range r.missed() {
-		if !strings.Contains(r.Reason, part.Reason) {
-			line("  %.200s: %s", part.Text, part.Reason)
+	if missed := r.missed(); len(missed) < 2 {
+		line("Why it asks: %s", r.Reason)
+	} else {
+		line("Why it asks (security is %s, ask is %s):", r.Security, r.Ask)
+		for _, part := range missed {
+			line("  `%.200s`: %s", part.Text, part.Reason)
 		}
 	}
 	for _, unbound := range r.Unbound {
