@@ -139,6 +139,7 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 	defer lease.Release()
 	target := s.hostTarget(r)
 	target.Guest, target.Paths.Never = lease.Guest, r.hidden
+	target.Paths.Protect = append([]string{"**/.git"}, r.agent.Sandbox.Protect.Value...)
 	result, err = call.Run(ctx, target)
 	return result, nil, err
 }

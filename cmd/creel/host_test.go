@@ -137,6 +137,12 @@ func TestUnsandboxedSession(t *testing.T) {
 		u.expect(u.try("read", args{"path": path}), nil, "outside", "tools.fs.workspaceOnly")
 		u.expect(u.try("write", args{"path": path, "content": "x"}), nil, "tools.fs.workspaceOnly")
 	}
+	testhost.Equal(t, os.Symlink(".git", filepath.Join(u.dir, "git")), nil)
+	u.put(".git/config", "[core]\n")
+	u.expect(u.try("read", args{"path": "git/config"}), nil, "[core]")
+	for _, path := range []string{"git/config", ".git/hooks/pre-commit", "a/.git", "a/.mcp.json", ".husky/pre-push"} {
+		u.expect(u.try("write", args{"path": path, "content": "x"}), nil, "is protected")
+	}
 
 	u.configure(`{agents: {defaults: {sandbox: {mode: "off"}}}, tools: {fs: {workspaceOnly: false}}}`)
 	u.expect(u.try("read", args{"path": outside}), nil, "on the host")

@@ -75,15 +75,21 @@ func (l *lifetime) remainingLocked() time.Duration {
 	return remaining
 }
 
-// endWhenEmpty ends the guest once its jobs are forgotten, unless somebody connects.
+// endWhenEmpty ends the guest once its jobs are forgotten or out of reach, unless somebody connects.
 // What they left running is the host's to keep.
 func (l *lifetime) endWhenEmpty() {
 	for ; l.connections.Load() == 0; time.Sleep(emptyCheck) {
-		if l.table.Empty() {
+		if l.table.Empty() || isStateDeleted() && !l.table.Busy() {
 			l.abandoned <- struct{}{}
 			return
 		}
 	}
+}
+
+// isStateDeleted looks at the guest's own log, which lies beside its socket.
+func isStateDeleted() bool {
+	var log unix.Stat_t
+	return unix.Fstat(unix.Stderr, &log) == nil && log.Nlink == 0
 }
 
 // isShutdown tells a SIGTERM of the host, which ends the gateway and the commands too

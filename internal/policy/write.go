@@ -70,6 +70,8 @@ func (j *judgement) judgeFile(file shell.File, own map[string]bool) (standing, s
 		return missed, writes + " through a link that a sandbox can change"
 	case own[file.Real]:
 		return missed, writes + ", which the line also runs"
+	case strings.Contains(strings.ToLower(file.Real)+"/", "/.git/"):
+		return missed, writes + ", one of git's own files, which can name programs for it to run"
 	case j.liesOnPath(file):
 		return missed, writes + ", in a directory on PATH"
 	}

@@ -18,14 +18,14 @@ func TestWritePaths(t *testing.T) {
 	r.program(r.dir+"/tool", "")
 	r.must(os.Link(r.bin+"/git", r.dir+"/hard"))
 	r.want(Allow,
-		"ls >a", "ls >>sub/a 2>b", "ls >~/logs/a.log", `f=a; ls >"$f.txt"`, `ls >"$PWD/a"`, "cd sub && ls >../a", "mkdir new && cd new && ls >a", "cd sub; ls >../a",
+		"ls >a", "ls >.gitignore", "ls >>sub/a 2>b", "ls >~/logs/a.log", `f=a; ls >"$f.txt"`, `ls >"$PWD/a"`, "cd sub && ls >../a", "mkdir new && cd new && ls >a", "cd sub; ls >../a",
 		"(cd /); ls >a", "cd new || exit; ls >a", "cp a b; ls >b", "mv a sub; ls >sub/b", "ls >a; ln -s a b", "ls >tool",
 	)
 	r.want(Ask,
 		"ls >../a", "ls >up/a", "ls >dangling", "ls >up/../a", "ls >hard", "ls >~/logs/a.txt", "ls >*", "ls >$X", "ls >/dev/zero", "ls >/proc/self/cwd/a",
 		"cd ..; ls >a", "cd up && ls >a", "cd new; ls >../a", "cd - && ls >a", "HOME=sub; ls >~/logs/a.log", "env -C .. sh -c 'ls >a'",
 		"for i in 1 2; do ls >a; cd ..; done", "f() { ls >a; }; cd ..; f", "f() { cd ..; }; f; ls >a", "trap 'ls >a' EXIT; cd ..",
-		"ls >state/a", "ls >alias/a", "ls >bin/git", "ls >tool; ./tool", "ls 1<sub/notes.txt >/dev/stdout",
+		"ls >.git/hooks/pre-commit", "ls >sub/.git", "ls >state/a", "ls >alias/a", "ls >bin/git", "ls >tool; ./tool", "ls 1<sub/notes.txt >/dev/stdout",
 		"ln -s ../x a; ls >a", "X=$(ln -s ../x a) ls >a", "ls >a | ln -s ../x a", "mv dangling a; ls >a", "cp -a up d; ls >d/a",
 	)
 	testhost.Equal(t, len(r.offer(r.command("ls >state/a")).Rules), 0)

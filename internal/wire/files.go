@@ -23,6 +23,8 @@ type Paths struct {
 	// Never lists real paths of Creel's own, which the operation may not touch unless
 	// the working directory, inside one of them, holds the file too.
 	Never []string `json:"never,omitempty"`
+	// Protect lists globs, relative to Workdir, of files and folders that may not change.
+	Protect []string `json:"protect,omitempty"`
 }
 
 // Read asks for a page of a file. The reply is ReadReply, with the page as UTF-8

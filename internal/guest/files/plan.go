@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -48,7 +49,7 @@ func (t *tree) find(path string, follow bool) (e *entry, abs string, err error) 
 	if e.now != nil && e.now.mode.IsDir() {
 		return nil, "", unix.EISDIR
 	}
-	return e, abs, nil
+	return e, abs, cmp.Or(t.checkProtected(abs), t.checkProtected(e.path))
 }
 
 // file returns the regular file at an entry.

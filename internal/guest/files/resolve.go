@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
@@ -94,6 +95,19 @@ func (t *tree) isCreels(path string) bool {
 		keptThere := hostpath.Within(t.paths.Workdir, never) && hostpath.Within(path, t.paths.Workdir)
 		return hostpath.Within(path, never) && !keptThere
 	})
+}
+
+// checkProtected does for a host what read-only mounts do in a sandbox.
+func (t *tree) checkProtected(path string) error {
+	for part := path; len(t.paths.Protect) > 0 && part != t.paths.Workdir && hostpath.Within(part, t.paths.Workdir); part = filepath.Dir(part) {
+		for _, glob := range t.paths.Protect {
+			if doublestar.MatchUnvalidated(glob, strings.TrimPrefix(part[len(t.paths.Workdir):], "/")) {
+				return fault.Policy.Errorf("%s is protected (it matches %s), because programs on the host run such files unasked", path, glob).
+					WithFix("ask the user to change it; the list, apart from .git, is sandbox.protect")
+			}
+		}
+	}
+	return nil
 }
 
 // needFile refuses a path whose spelling rules out a file.
