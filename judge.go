@@ -2,7 +2,6 @@ package creel
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -129,10 +128,7 @@ func (s *Session) hostDir(r *resolution, dir string) (string, error) {
 	case r.sandboxed && r.access.Value == backend.AccessReadWrite && hostpath.Within(dir, workdir) && !hostpath.Within(dir, r.workspace.Value):
 		dir = hostpath.Rebase(dir, workdir, r.workspace.Value)
 	}
-	resolved, err := filepath.EvalSymlinks(dir)
-	if err == nil {
-		_, err = os.Stat(resolved + "/.")
-	}
+	resolved, err := hostpath.RealDir(dir)
 	if err != nil {
 		return "", fault.Input.Errorf("cannot use %s as the working directory on the host: %w", dir, err).WithFix("name a folder that exists there")
 	}

@@ -146,10 +146,7 @@ func (s *Session) findWorkspace(configured config.Setting[string]) (config.Setti
 	default:
 		workspace.Value = s.caller.Dir + "/" + workspace.Value
 	}
-	resolved, err := filepath.EvalSymlinks(workspace.Value)
-	if err == nil {
-		_, err = os.Stat(resolved + "/.")
-	}
+	resolved, err := hostpath.RealDir(workspace.Value)
 	if err != nil {
 		return workspace, fault.Input.Errorf("cannot use %s as the workspace: %w", workspace.Value, err).
 			WithFix("name a folder that exists with %s", workspace.ChangeWith)

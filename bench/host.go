@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/creel/creel"
+	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/policy"
+	"github.com/creel/creel/internal/statedir"
 )
 
 const (
@@ -83,19 +86,24 @@ func inTurn(lines []string) func() string {
 func decisions(r *rig) []*subject {
 	dir, lines := r.project(1), r.lines()
 	subjects := []*subject{r.openClaw(dir, inTurn(lines))}
+	caller := creel.ThisProcess()
+	caller.Dir, caller.Env["PATH"] = dir, systemPath
+	var state statedir.Dir
 	for _, more := range []int{0, 10_000} {
-		state, next := filepath.Join(r.dir, fmt.Sprint("rules", more)), inTurn(lines)
-		writeApprovals(state, more)
-		runtime := must(creel.Open(creel.Options{StateDir: state}))
-		r.closers = append(r.closers, runtime.Close)
-		caller := creel.ThisProcess()
-		caller.Dir, caller.Env["PATH"] = dir, systemPath
-		session := runtime.SessionFor(caller, creel.Selection{})
-		subjects = append(subjects, &subject{name: fmt.Sprintf("Creel, with %d more rules", more), run: func() { must(session.Check(next(), "")) }})
+		state = must(statedir.Open(filepath.Join(r.dir, fmt.Sprint("rules", more))))
+		writeApprovals(state.Own, more)
+		// Like OpenClaw's function, it is handed its rules and its directory.
+		host, next := policy.NewHost(config.Exec{}, must(config.LoadApprovals(state)).Agent("main")), inTurn(lines)
+		subjects = append(subjects, &subject{name: fmt.Sprintf("Creel, with %d more rules", more), run: func() {
+			host.Judge(&policy.Command{Line: next(), Dir: dir, Env: caller.Env, Writable: []string{dir}})
+		}})
 	}
 	subjects[1].name, subjects[1].target = "Creel", 0.1
+	runtime := must(creel.Open(creel.Options{StateDir: state.Own}))
+	r.closers = append(r.closers, runtime.Close)
+	session, next := runtime.SessionFor(caller, creel.Selection{}), inTurn(lines)
 	settleFiles()
-	return subjects
+	return append(subjects, &subject{name: "the same, and looking for edits to its files", run: func() { must(session.Check(next(), "")) }})
 }
 
 func (r *rig) openClaw(dir string, next func() string) *subject {

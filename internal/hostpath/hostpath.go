@@ -43,3 +43,15 @@ func Identity(path string) string {
 	stat := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }
+
+// RealDir resolves the links in the absolute path of a folder, which must exist.
+func RealDir(path string) (string, error) {
+	if !strings.Contains(path, "..") && isLinkFreeDir(path) {
+		return filepath.Clean(path), nil
+	}
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
+		_, err = os.Stat(resolved + "/.")
+	}
+	return resolved, err
+}

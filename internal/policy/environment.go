@@ -113,8 +113,15 @@ func startsCode(name string) bool {
 	return shell.Steers(name) || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "DYLD_")
 }
 
-// environment returns what a command starts with.
+// environment returns what a command starts with, which is often the caller's own map.
 func (h *Host) environment(c *Command) map[string]string {
+	same := len(c.Overrides)+len(h.exec.PathPrepend.Value) == 0 && c.Env["PATH"] != ""
+	for name := range c.Env {
+		same = same && !startsCode(name)
+	}
+	if same {
+		return c.Env
+	}
 	env := maps.Clone(c.Env)
 	if env == nil {
 		env = map[string]string{}

@@ -145,7 +145,7 @@ func (j *judgement) launch(line string, argv []string) []string {
 	if line != "" {
 		return bash
 	}
-	if path, _, _ := shell.Look(argv[0], j.c.Dir, j.d.Env["PATH"]); path != "" {
+	if path, _, _ := new(shell.Disk).Look(argv[0], j.c.Dir, j.d.Env["PATH"]); path != "" {
 		return append([]string{path}, argv[1:]...)
 	}
 	// The shell says that there is no such program, with the usual words and exit code.

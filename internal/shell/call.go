@@ -157,7 +157,7 @@ func (w *walker) locate(program *Program) {
 	path, onPath, ok := "", false, w.steps <= maxSteps && (w.at.pathKnown || strings.Contains(program.Name, "/"))
 	for i := 0; ok && i < len(dirs); i++ {
 		var other string
-		other, onPath, ok = Look(program.Name, dirs[i], w.at.path)
+		other, onPath, ok = w.plan.Disk.Look(program.Name, dirs[i], w.at.path)
 		ok, path = ok && (i == 0 || other == path), other
 	}
 	if program.Unresolved = !ok; !ok || path == "" {

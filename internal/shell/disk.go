@@ -50,10 +50,15 @@ func idOf(stat *unix.Stat_t) FileID {
 type Disk struct{ entries map[string]entry }
 
 type entry struct {
-	kind   uint32 // zero if there is none
-	shared bool
-	id     FileID
-	target string
+	kind               uint32 // zero if there is none
+	shared, anyoneRuns bool
+	id                 FileID
+	target             string
+}
+
+func entryOf(stat *unix.Stat_t) entry {
+	kind := uint32(stat.Mode) & unix.S_IFMT //nolint:unconvert // Mode is narrower on macOS
+	return entry{kind: kind, shared: stat.Nlink > 1, anyoneRuns: stat.Mode&0o111 == 0o111, id: idOf(stat)}
 }
 
 func (d *Disk) entry(path string) entry {
@@ -63,8 +68,7 @@ func (d *Disk) entry(path string) entry {
 	}
 	var stat unix.Stat_t
 	if unix.Lstat(path, &stat) == nil {
-		found = entry{kind: uint32(stat.Mode) & unix.S_IFMT, shared: stat.Nlink > 1, id: idOf(&stat)} //nolint:unconvert // Mode is narrower on macOS
-		if found.kind == unix.S_IFLNK {
+		if found = entryOf(&stat); found.kind == unix.S_IFLNK {
 			found.target, _ = os.Readlink(path)
 		}
 	}
@@ -140,7 +144,7 @@ func Under(dir, path string) string {
 
 // Look returns the program that a name stands for, if any, and whether an absolute entry
 // of PATH gave it. With no dir, it fails if the answer depends on one.
-func Look(name, dir, searchPath string) (path string, onPath, ok bool) {
+func (d *Disk) Look(name, dir, searchPath string) (path string, onPath, ok bool) {
 	if strings.Contains(name, "/") {
 		return Under(dir, name), false, dir != "" || name[0] == '/'
 	}
@@ -149,15 +153,21 @@ func Look(name, dir, searchPath string) (path string, onPath, ok bool) {
 		if !absolute && dir == "" {
 			return "", false, false
 		}
-		if path = Under(Under(dir, entry), name); executable(path) {
+		if path = Under(Under(dir, entry), name); d.executable(path) {
 			return path, absolute, true
 		}
 	}
 	return "", false, true
 }
 
-func executable(path string) bool {
-	var stat unix.Stat_t
-	return unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG &&
-		(stat.Mode&0o111 == 0o111 || unix.Access(path, unix.X_OK) == nil)
+func (d *Disk) executable(path string) bool {
+	found := d.entry(path)
+	if found.kind == unix.S_IFLNK {
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) != nil {
+			return false
+		}
+		found = entryOf(&stat)
+	}
+	return found.kind == unix.S_IFREG && (found.anyoneRuns || unix.Access(path, unix.X_OK) == nil)
 }

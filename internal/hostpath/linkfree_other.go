@@ -1,0 +1,5 @@
+//go:build !linux
+
+package hostpath
+
+func isLinkFreeDir(string) bool { return false }
