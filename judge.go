@@ -111,7 +111,7 @@ func (s *Session) judge(r *resolution, call *hostCall) (judgement, error) {
 	}}
 	if j.host, err = s.runtime.hostPolicy(r.agent); err != nil {
 		j.Decision = &Decision{Verdict: policy.Deny, Reason: fault.From(err).Message, Fix: fault.From(err).Fix, Parts: []policy.Part{}}
-		return j, nil //nolint:nilerr // a file that cannot be read is a verdict
+		return j, nil
 	}
 	j.Decision = j.host.Judge(j.command)
 	return j, nil

@@ -274,3 +274,10 @@ func TestToolchainsUnderHomeWorkReadOnly(t *testing.T) {
 		b.sh("test -e /tmp/y")
 	}
 }
+
+func TestSandboxThatClosedItsHomeStartsAgain(t *testing.T) {
+	b := native(t)
+	b.sh("echo kept > ~/file; chmod 0 ~")
+	b.configureSandbox("docker: {pidsLimit: 1000}")
+	testhost.Equal(b, b.sh("cat ~/file"), "kept")
+}

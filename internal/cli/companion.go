@@ -28,15 +28,7 @@ func (a *app) companionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "companion", Short: "Listen on exec-approvals.sock, as OpenClaw's companion app does", Args: exactArgs(0),
 		Example: "  creel approvals companion",
-		RunE: func(self *cobra.Command, _ []string) error {
-			client, err := a.client()
-			if err != nil {
-				return err
-			}
-			ctx, stop := interruptible(self.Context())
-			defer stop()
-			return serveCompanion(ctx, client)
-		},
+		RunE:    a.untilInterrupted(serveCompanion),
 	}
 }
 

@@ -24,6 +24,19 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return ctx, stop
 }
 
+// untilInterrupted is the action of a command that stays, as a client of the gateway.
+func (a *app) untilInterrupted(serve func(context.Context, *gateway.Client) error) func(*cobra.Command, []string) error {
+	return func(self *cobra.Command, _ []string) error {
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		ctx, stop := interruptible(self.Context())
+		defer stop()
+		return serve(ctx, client)
+	}
+}
+
 func (a *app) toolCommand() *cobra.Command {
 	return a.withSelection(&cobra.Command{
 		Use:   "tool NAME [JSON|-]",
@@ -78,14 +91,8 @@ func (a *app) mcpCommand() *cobra.Command {
 	return a.withSelection(&cobra.Command{
 		Use: "mcp", Short: "Serve the tools over MCP on standard input and output", Args: exactArgs(0),
 		Example: "  claude mcp add creel -- creel mcp\n  creel mcp --workspace ~/src/app --agent reviewer",
-		RunE: func(self *cobra.Command, _ []string) error {
-			client, err := a.client()
-			if err != nil {
-				return err
-			}
-			ctx, stop := interruptible(self.Context())
-			defer stop()
+		RunE: a.untilInterrupted(func(ctx context.Context, client *gateway.Client) error {
 			return mcp.Serve(ctx, client, a.selection, os.Stdin, os.Stdout)
-		},
+		}),
 	})
 }

@@ -23,12 +23,8 @@ func (a *app) watchCommand() *cobra.Command {
 	return a.withJSON(&cobra.Command{
 		Use: "watch", Short: "Be an approver: show each request, and ask about it on a terminal", Args: exactArgs(0),
 		Example: "  creel approvals watch\n  creel approvals watch --json",
-		RunE: func(self *cobra.Command, _ []string) error {
-			client, err := a.client()
-			if err != nil {
-				return err
-			}
-			ctx, stop := interruptible(self.Context())
+		RunE: a.untilInterrupted(func(ctx context.Context, client *gateway.Client) error {
+			ctx, stop := context.WithCancel(ctx)
 			defer stop()
 			leave, err := approval.Attend(ctx, client.State.Own)
 			if err != nil {
@@ -40,7 +36,7 @@ func (a *app) watchCommand() *cobra.Command {
 				fmt.Println("Waiting for requests. Ctrl-C ends this.")
 			}
 			return w.watch(ctx)
-		},
+		}),
 	})
 }
 

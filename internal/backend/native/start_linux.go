@@ -96,7 +96,7 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 		case m.Role == backend.RoleTemporary:
 			mount = confine.Mount{Kind: confine.Tmpfs, Target: m.Target, Options: strings.Split(m.Options, ",")}
 		case mount.Private:
-			if err := os.MkdirAll(m.Source, 0o700); err != nil {
+			if err := makeOwnFolder(m.Source); err != nil {
 				return nil, confine.Identity{}, fault.Sandbox.Errorf("cannot make the sandbox's own folder: %w", err).
 					WithFix("free some space, or set %s to a folder that you can write", request.Config.WorkspaceRoot.ChangeWith)
 			}
@@ -118,6 +118,14 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 	}
 	spec.Files = generatedFiles(plan, id, <-user)
 	return spec, id, nil
+}
+
+// makeOwnFolder also opens one that an earlier sandbox has locked itself out of.
+func makeOwnFolder(path string) error {
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o700 != 0o700 {
+		return os.Chmod(path, info.Mode()|0o700)
+	}
+	return os.MkdirAll(path, 0o700)
 }
 
 // confinement describes what a successful start has put in place.
