@@ -11,6 +11,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -253,6 +254,28 @@ func TestWatchAsksAtItsTerminal(t *testing.T) {
 	u.expect(u.result(second), "completed", "Linux")
 	u.expect(u.elevated("uname -s"), "completed")
 	testhost.Contains(t, testhost.Read(u.approvalsPath()), "grants", "expiresAt")
+}
+
+func TestKeysTypedBeforeAQuestionDoNotAnswerIt(t *testing.T) {
+	u := newUser(t)
+	keys, shown := u.atTerminal(u.command("approvals", "watch"))
+	shown.await(t, "Waiting")
+	_, _ = keys.WriteString("always")
+	shown.await(t, "always")
+	first, second := u.request("touch first"), u.request("touch second")
+	shown.await(t, "[d]eny")
+	_, _ = keys.WriteString("\r")
+	shown.await(t, "one of the letters")
+
+	// This answer comes a moment too late for the question that it was meant for.
+	u.ok("approvals", "resolve", first, "deny")
+	shown.await(t, "(not answered here)")
+	time.Sleep(100 * time.Millisecond)
+	_, _ = keys.WriteString("once\r")
+	shown.await(t, "| touch second")
+	_, _ = keys.WriteString("d not that one\r")
+	u.expect(u.result(second), "denied", "not that one")
+	testhost.Equal(t, u.get("first")+u.get("second"), "(missing)(missing)")
 }
 
 func TestMCPAsksItsClient(t *testing.T) {

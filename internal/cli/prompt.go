@@ -34,6 +34,7 @@ func askAtTerminal(ctx context.Context, request *creel.Approval) creel.Answer {
 		_, _ = io.Copy(io.Discard, terminal)
 		_ = terminal.SetReadDeadline(time.Time{})
 	}
+	dropTyped(terminal)
 	defer context.AfterFunc(ctx, func() { _ = terminal.SetReadDeadline(time.Unix(1, 0)) })()
 
 	choices := "[o]nce"
@@ -47,6 +48,7 @@ func askAtTerminal(ctx context.Context, request *creel.Approval) creel.Answer {
 	for lines := bufio.NewScanner(terminal); ; {
 		fmt.Fprintf(terminal, "Allow it %s, or [d]eny (with a reason, if you like)? ", choices)
 		if !lines.Scan() {
+			dropTyped(terminal) // half an answer is no input for whatever reads next
 			fmt.Fprintln(terminal, "(not answered here)")
 			return answer
 		}

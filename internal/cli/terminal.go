@@ -40,6 +40,14 @@ func makeRaw() (restore func()) {
 	return func() { _ = term.Restore(0, state) }
 }
 
+// dropTyped discards what has been typed and not read. No read can do that for a line
+// that has no Enter yet.
+func dropTyped(terminal *os.File) {
+	if raw, err := terminal.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = flushInput(int(fd)) }) // it may have hung up
+	}
+}
+
 func isNullDevice(file *os.File) bool {
 	info, err := file.Stat()
 	null, _ := os.Stat(os.DevNull)

@@ -40,6 +40,10 @@ func (a *app) watchCommand() *cobra.Command {
 	})
 }
 
+// changePause follows a question that was taken back, so that an answer which was on its
+// way does not land on the next one.
+const changePause = time.Second
+
 type watcher struct {
 	client     *gateway.Client
 	json, asks bool
@@ -116,6 +120,8 @@ func (w *watcher) ask(open context.Context, request *creel.Approval) {
 	if params.Decision == "" {
 		if open.Err() == nil {
 			w.stop() // the input has ended
+		} else {
+			time.Sleep(changePause)
 		}
 		return
 	}
