@@ -278,6 +278,31 @@ func TestKeysTypedBeforeAQuestionDoNotAnswerIt(t *testing.T) {
 	testhost.Equal(t, u.get("first")+u.get("second"), "(missing)(missing)")
 }
 
+func TestWatchAsksAboutJustWhatStillWaits(t *testing.T) {
+	u := newUser(t)
+	u.allow("")
+	command := u.command("approvals", "watch")
+	keys, shown := u.atTerminal(command)
+	shown.await(t, "Waiting")
+	first := u.request("uname -r")
+	shown.await(t, "[d]eny")
+	testhost.Equal(t, command.Process.Signal(syscall.SIGSTOP), nil)
+	u.ok("gateway", "restart")
+	u.ok("approvals", "resolve", first, "deny")
+	second := u.request("uname -s")
+	testhost.Equal(t, command.Process.Signal(syscall.SIGCONT), nil)
+	shown.await(t, first+": it no longer waits")
+	shown.await(t, "| uname -s")
+
+	testhost.Write(t, u.approvalsPath(), "{")
+	_, _ = keys.WriteString("a\r")
+	shown.await(t, "the file ends")
+	shown.await(t, "| uname -s")
+	u.allow("")
+	_, _ = keys.WriteString("o\r")
+	u.expect(u.result(second), "completed", "Linux")
+}
+
 func TestMCPAsksItsClient(t *testing.T) {
 	for _, version := range []string{"2025-06-18", "2026-07-28"} {
 		t.Run(version, func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -73,20 +74,38 @@ func (w *watcher) watch(ctx context.Context) error {
 
 func (w *watcher) follow(ctx context.Context, conn *gateway.Conn) {
 	defer context.AfterFunc(ctx, conn.Close)()
-	if conn.Subscribe(ctx, func(request creel.Approval) { w.hear(ctx, &request) }) != nil {
+	if w.dropEnded(ctx, conn) != nil || conn.Subscribe(ctx, func(request creel.Approval) { w.hear(ctx, &request) }) != nil {
 		conn.Close() // it is stopping, and the next one is asked
 	}
 	<-conn.Closed()
 }
 
+// dropEnded takes back the questions whose requests ended while there was no connection.
+func (w *watcher) dropEnded(ctx context.Context, conn *gateway.Conn) error {
+	var pending []creel.Approval
+	if err := conn.Call(ctx, gateway.MethodPending, nil, &pending); err != nil {
+		return err
+	}
+	for id := range w.open {
+		if !isAmong(pending, id) {
+			w.drop(id, "it no longer waits")
+		}
+	}
+	return nil
+}
+
+func (w *watcher) drop(id, why string) {
+	w.open[id]()
+	if delete(w.open, id); !w.json {
+		fmt.Printf("Request %s: %s.\n", id, why)
+	}
+}
+
 func (w *watcher) hear(ctx context.Context, request *creel.Approval) {
-	takeBack, shown := w.open[request.ID]
+	_, shown := w.open[request.ID]
 	switch {
 	case request.Answer != nil && shown:
-		takeBack()
-		if delete(w.open, request.ID); !w.json {
-			fmt.Printf("Request %s: %s.\n", request.ID, request.Answer.Decision)
-		}
+		w.drop(request.ID, request.Answer.Decision)
 		return
 	case request.Answer != nil || shown:
 		return
@@ -112,23 +131,36 @@ func (w *watcher) hear(ctx context.Context, request *creel.Approval) {
 	}
 }
 
+// ask asks again after an answer that could not be taken, as when no rule can be saved.
 func (w *watcher) ask(open context.Context, request *creel.Approval) {
-	if open.Err() != nil {
-		return
-	}
-	params := gateway.ResolveParams{ID: request.ID, Answer: askAtTerminal(open, request)}
-	if params.Decision == "" {
-		if open.Err() == nil {
-			w.stop() // the input has ended
-		} else {
-			time.Sleep(changePause)
+	for open.Err() == nil {
+		params := gateway.ResolveParams{ID: request.ID, Answer: askAtTerminal(open, request)}
+		if params.Decision == "" {
+			if open.Err() == nil {
+				w.stop() // the input has ended
+			} else {
+				time.Sleep(changePause)
+			}
+			return
+		}
+		var resolution gateway.Resolution
+		if err := w.client.Call(context.WithoutCancel(open), gateway.MethodResolve, params, &resolution); err != nil {
+			warn(err.Error())
+			if w.stillWaits(open, request.ID) {
+				continue
+			}
+		} else if failure := resolution.Approval.Failure; failure != nil {
+			warn("the command did not start: " + failure.Error())
 		}
 		return
 	}
-	var resolution gateway.Resolution
-	if err := w.client.Call(context.WithoutCancel(open), gateway.MethodResolve, params, &resolution); err != nil {
-		warn(err.Error())
-	} else if failure := resolution.Approval.Failure; failure != nil {
-		warn("the command did not start: " + failure.Error())
-	}
+}
+
+func (w *watcher) stillWaits(ctx context.Context, id string) bool {
+	var pending []creel.Approval
+	return w.client.Call(ctx, gateway.MethodPending, nil, &pending) == nil && isAmong(pending, id)
+}
+
+func isAmong(requests []creel.Approval, id string) bool {
+	return slices.ContainsFunc(requests, func(request creel.Approval) bool { return request.ID == id })
 }
