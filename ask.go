@@ -22,7 +22,8 @@ type Approver struct {
 	// Present says that a person is at hand, who will call [Runtime.Resolve] or
 	// [Runtime.Abstain]. The call then waits for the answer.
 	Present bool
-	// Resume makes [Session.Start] wait for a request that it made in an earlier runtime.
+	// Resume makes [Session.Start], or a call of exec, wait for the request that it made in
+	// an earlier runtime.
 	Resume string
 }
 
@@ -164,9 +165,9 @@ func (r *Runtime) askCompanion(ctx context.Context, request *Approval, to *askin
 }
 
 // rejoin puts a caller back with the request that it was waiting for.
-func (r *Runtime) rejoin(ctx context.Context, id string, session *resolution) error {
+func (r *Runtime) rejoin(ctx context.Context, id string, session *resolution, attached bool) error {
 	record, err := r.requests.Get(ctx, id)
-	if err == nil && (!record.Attached || record.Request.Session != session.key) {
+	if err == nil && (record.Attached != attached || record.Request.Session != session.key) {
 		err = fault.Input.Errorf("request %s is another caller's", id).WithFix("start the command anew")
 	}
 	if err == nil && record.Answer == nil {

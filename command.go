@@ -85,7 +85,7 @@ func (s *Session) Start(ctx context.Context, command Command) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	if way.OnHost {
+	if way.OnHost || approverOf(ctx).Resume != "" {
 		return s.startOnHost(ctx, r, way, command)
 	}
 	lease, err := s.runtime.sandboxes.Acquire(ctx, r.want)

@@ -211,7 +211,7 @@ func (s *Session) startOnHost(ctx context.Context, r *resolution, way way, comma
 			return process, err
 		}
 		id = call.Start.ID
-	} else if err := s.runtime.rejoin(ctx, id, r); err != nil {
+	} else if err := s.runtime.rejoin(ctx, id, r, true); err != nil {
 		return nil, err
 	}
 	if err := s.runtime.await(ctx, id, -1); err != nil {
@@ -247,6 +247,16 @@ func (s *Session) execOnHost(ctx context.Context, r *resolution, way way, exec *
 	target.Guest, target.Saw = run.lease.Guest, run.saw
 	result, err := tool.RunJob(ctx, target, run.start)
 	return onHost(result, ""), s.runtime.explainLoss(err)
+}
+
+// resumeExec follows a call's earlier request, wherever a new command would go by now.
+func (s *Session) resumeExec(ctx context.Context, r *resolution, id string, exec *tool.Exec) (*Result, error) {
+	if err := s.runtime.rejoin(ctx, id, r, false); err != nil {
+		return nil, err
+	}
+	start := exec.Start(s.hostTarget(r))
+	start.ID = id
+	return s.follow(ctx, r, start, (&asking{caller: approverOf(ctx)}).patience(start.Yield))
 }
 
 // follow waits that long for an answer, and then as exec would for the command.

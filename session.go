@@ -119,6 +119,10 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 	var result *Result
 	switch call := call.(type) {
 	case *tool.Exec:
+		if id := approverOf(ctx).Resume; id != "" {
+			result, err = s.resumeExec(ctx, r, id, call)
+			return result, nil, err
+		}
 		way, err := s.route(r, call.Command, call.Host, call.Elevated)
 		if err == nil && !way.OnHost {
 			return s.inSandbox(ctx, r, call, nil)

@@ -341,6 +341,20 @@ func TestMCPAsksItsClient(t *testing.T) {
 			a.expect("exec", args{"command": "uname -s", "elevated": true}, "Linux")
 			a.expect("exec", args{"command": "echo inside"}, "inside")
 			testhost.Equal(t, len(prompts), 0)
+
+			for _, interrupt := range []func(){
+				func() { u.ok("gateway", "restart") },
+				func() { testhost.Equal(t, syscall.Kill(u.gatewayPID(), syscall.SIGKILL), nil) },
+			} {
+				var call sync.WaitGroup
+				call.Go(func() { a.expect("exec", args{"command": "echo ran | tee -a count", "elevated": true}, "ran") })
+				<-prompts
+				interrupt()
+				responses <- &mcp.ElicitResult{Action: "accept", Content: args{"decision": "allow-once"}}
+				call.Wait()
+			}
+			testhost.Equal(t, u.get("count"), "ran\nran\n")
+			testhost.Equal(t, len(prompts), 0)
 		})
 	}
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"sync"
 
 	"github.com/segmentio/encoding/json"
@@ -33,9 +34,7 @@ var methods = sync.OnceValue(func() map[string]method {
 		MethodTools: withParams(func(c *connection, _ *request, selection creel.Selection) (any, error) {
 			return c.session(selection).Tools()
 		}),
-		MethodInvoke: withParams(func(c *connection, r *request, params InvokeParams) (any, error) {
-			return c.session(params.Selection).Call(c.withApprover(r, params.Approver, ""), params.Name, params.Args), nil
-		}),
+		MethodInvoke: withParams(invoke),
 		MethodExplain: withParams(func(c *connection, r *request, selection creel.Selection) (any, error) {
 			return c.session(selection).Explain(r.ctx)
 		}),
@@ -54,6 +53,14 @@ var methods = sync.OnceValue(func() map[string]method {
 		}),
 	}
 })
+
+func invoke(c *connection, r *request, params InvokeParams) (any, error) {
+	result := c.session(params.Selection).Call(c.withApprover(r, params.Approver, params.ApprovalID), params.Name, params.Args)
+	if err, _ := result.Details["error"].(error); params.Approver && errors.Is(err, creel.ErrStoppedWaiting) {
+		return nil, err // so that the client resumes at the next gateway
+	}
+	return result, nil
+}
 
 func listSandboxes(c *connection, _ *request, filter creel.Filter) (any, error) {
 	sandboxes, err := c.server.runtime.Sandboxes(c.caller, filter)

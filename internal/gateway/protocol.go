@@ -113,6 +113,8 @@ type InvokeParams struct {
 	Args json.RawMessage `json:"args,omitempty"`
 	// Approver says that the client will answer the call's EventRequested, or abstain.
 	Approver bool `json:"approver,omitempty"`
+	// ApprovalID resumes the wait for a request that this call made of an earlier gateway.
+	ApprovalID string `json:"approvalId,omitempty"`
 }
 
 // Listing is the payload of MethodList, whose parameters are a creel.Filter.

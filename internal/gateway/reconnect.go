@@ -67,7 +67,10 @@ func (c *Client) connection(ctx context.Context, failed *Conn) (conn *Conn, err 
 func (c *Client) Answer(ctx context.Context, params ResolveParams) (err error) {
 	why := params.By + " gave no answer"
 	if params.Decision != "" {
-		if err = c.Call(ctx, MethodResolve, params, nil); err == nil {
+		if err = c.Call(ctx, MethodResolve, params, nil); errors.Is(err, ErrWentAway) {
+			err = c.Call(ctx, MethodResolve, params, nil) // to repeat an answer is harmless
+		}
+		if err == nil {
 			return nil
 		}
 		why = "the answer of " + params.By + " could not be taken: " + fault.From(err).Message

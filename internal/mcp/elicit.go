@@ -58,7 +58,7 @@ func (s *server) callAndAsk(ctx context.Context, request *sdk.CallToolRequest, p
 	params.Approver = true
 	go func() {
 		defer close(requested)
-		waiting.result <- s.invoke(callCtx, params, gateway.OnApproval(func(approval creel.Approval) { requested <- approval }))
+		waiting.result <- s.invoke(callCtx, params, func(approval creel.Approval) { requested <- approval })
 	}()
 	var approval creel.Approval
 	select {

@@ -78,12 +78,24 @@ func (s *server) call(ctx context.Context, request *sdk.CallToolRequest) (*sdk.C
 	return s.invoke(ctx, params, nil), nil
 }
 
-func (s *server) invoke(ctx context.Context, params gateway.InvokeParams, onEvent func(string, []byte)) *sdk.CallToolResult {
+// invoke gives tell, if there is one, the call's request for approval. Such a call then
+// lasts through a restart of the gateway, since its question is still before the user.
+func (s *server) invoke(ctx context.Context, params gateway.InvokeParams, tell func(creel.Approval)) *sdk.CallToolResult {
 	var result struct {
 		creel.Result
 		Details json.RawMessage `json:"details"`
 	}
-	if err := s.gateway.Stream(ctx, gateway.MethodInvoke, params, &result, onEvent); err != nil {
+	onEvent := gateway.OnApproval(func(approval creel.Approval) {
+		if tell != nil && params.ApprovalID == "" {
+			params.ApprovalID = approval.ID
+			tell(approval)
+		}
+	})
+	var err error
+	for again := true; again; again = params.ApprovalID != "" && errors.Is(err, gateway.ErrWentAway) && ctx.Err() == nil {
+		err = s.gateway.Stream(ctx, gateway.MethodInvoke, &params, &result, onEvent)
+	}
+	if err != nil {
 		return failed(params.Name, err)
 	}
 	return convert(&result.Result, result.Details)
