@@ -72,6 +72,20 @@ func TestASavedRuleEndsWhenItsScriptChanges(t *testing.T) {
 	}
 }
 
+func TestTheScriptOfAShellThatIsNotFollowedIsBound(t *testing.T) {
+	for _, line := range []string{"sh <job", "bash -s a <job", "sh /dev/stdin <job", "bash -O extglob job", "zsh job", "zsh -o errexit job a", "zsh <job"} {
+		r := newRig(t)
+		r.program(r.bin+"/zsh", "\x7fELF")
+		testhost.Write(t, r.dir+"/job", "one")
+		approved := r.offer(r.command(line))
+		testhost.Equal(t, approved.Always, false)
+		testhost.Write(t, r.dir+"/job", "two")
+		if err := Drift(approved.Bound, r.offer(r.command(line)).Bound); err == nil || !strings.Contains(err.Error(), "job has changed") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}
+
 func TestASavedScriptCannotBeSwappedByTheLine(t *testing.T) {
 	r := newRig(t, "ls", "cp")
 	r.allowWrites("./**")

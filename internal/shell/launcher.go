@@ -79,6 +79,9 @@ func (w *walker) follow(program *Program, at Span) {
 		w.find(program, at)
 	case l.opaque && hostpath.Within(program.Real, w.start.Dir) && !program.OnPath: // a project's own ./script or ./watch
 	case l.opaque:
+		if listed("zsh ksh mksh fish csh tcsh pwsh nu", family) {
+			program.code = likelyScripts(program)
+		}
 		w.doubt(Computed, at, "what "+family+" starts is not followed")
 	default:
 		w.wrapped(program, l, at)
@@ -210,8 +213,10 @@ func (w *walker) shell(program *Program, at Span) {
 	inline := strings.Contains(letters, "c")
 	switch {
 	case !ok:
+		program.code = likelyScripts(program)
 		w.doubt(Computed, at, "with these arguments, what the shell runs is not known")
 	case len(operands) == 0 || !inline && isStream(operands[0]):
+		program.code = likelyScripts(program)
 		w.doubt(Computed, at, "the shell runs whatever comes on its input")
 	case !operands[0].Known:
 		w.doubt(Computed, at, "the shell runs text that is only known when the line runs")
@@ -221,4 +226,27 @@ func (w *walker) shell(program *Program, at Span) {
 	default:
 		program.code = &Code{Scripts: operands[:1], Shell: true}
 	}
+}
+
+// likelyScripts returns the files that a shell which is not followed may be told to run,
+// so that an approval binds them: its input, and its operands up to the first that is
+// surely no option's value.
+func likelyScripts(program *Program) *Code {
+	code, mayBeValue := new(Code), false
+	if input := program.Input; input.Kind == FromFile && input.File.Known {
+		code.Optional = []Arg{input.File}
+	}
+	for _, arg := range program.Args {
+		option := strings.IndexAny(arg.Value, "-+") == 0
+		if !arg.Known || isStream(arg) || option && !strings.HasPrefix(arg.Value, "--") && strings.Contains(arg.Value, "c") {
+			break
+		}
+		if !option {
+			if code.Optional = append(code.Optional, arg); !mayBeValue {
+				break
+			}
+		}
+		mayBeValue = option
+	}
+	return code
 }
