@@ -85,9 +85,7 @@ func (r *Runtime) Abstain(ctx context.Context, id, why string) error {
 // takeAnswer logs an answer and saves what it grants, before it counts.
 func (r *Runtime) takeAnswer(ctx context.Context, answered *Approval, call []byte) error {
 	request, answer := &answered.Request, answered.Answer
-	var stored hostCall
-	_ = json.Unmarshal(call, &stored) // one that is damaged fails when it is started
-	secrets := stored.Caller.secrets()
+	secrets := secretsOf(call)
 	entry := audit.Entry{
 		Kind: audit.KindApproval, ID: answered.ID, Agent: request.Agent, Session: request.Session, Command: request.Command, Dir: request.Dir,
 		Decision: answer.Decision, Reason: answer.Reason, By: answer.By,
@@ -102,6 +100,13 @@ func (r *Runtime) takeAnswer(ctx context.Context, answered *Approval, call []byt
 		}
 	}
 	return r.audit.Append(entry, secrets...)
+}
+
+// secretsOf returns those of a stored call's caller.
+func secretsOf(stored []byte) []string {
+	var call hostCall
+	_ = json.Unmarshal(stored, &call) // one that is damaged fails when it is started
+	return call.Caller.secrets()
 }
 
 func (r *Runtime) saveRules(ctx context.Context, answered *Approval) error {

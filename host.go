@@ -132,7 +132,10 @@ func (r *Runtime) startApproved(ctx context.Context, id string, start func(*host
 		run, err := r.verify(ctx, approved, stored)
 		if err != nil {
 			request := approved.Request
-			r.note(audit.Entry{Kind: audit.KindDecision, ID: id, Agent: request.Agent, Session: request.Session, Decision: policy.Deny, Reason: fault.From(err).Message})
+			r.note(audit.Entry{
+				Kind: audit.KindDecision, ID: id, Agent: request.Agent, Session: request.Session, Command: request.Command, Dir: request.Dir,
+				Decision: policy.Deny, Reason: fault.From(err).Message,
+			}, secretsOf(stored)...)
 			return err
 		}
 		return start(run)

@@ -151,6 +151,7 @@ func TestWhatChangesBeforeTheStartDeniesIt(t *testing.T) {
 		change()
 		testhost.Contains(t, u.creel("approvals", "resolve", id, "allow-once").stderr, "did not start", want)
 		u.expect(u.result(id), "denied", want)
+		testhost.Contains(t, u.ok("audit", "--decision", "deny", "--grep", "^sh job"), id)
 	}
 	testhost.Equal(t, u.get("ran"), "(missing)")
 }
