@@ -32,7 +32,7 @@ func (t *Target) paths(settings ...config.Setting[bool]) wire.Paths {
 		}
 	}
 	if only := t.Tools.WorkspaceOnly; t.OnHost && !only.Source.IsSet() && paths.Within == nil {
-		paths.Within, paths.Rule = t.Workspace, only.ChangeWith+", which is on by default outside a sandbox,"
+		paths.Within, paths.Rule = t.Workspace, only.ChangeWith+" (on by default outside a sandbox)"
 	}
 	return paths
 }
