@@ -450,3 +450,12 @@ func BenchmarkJudge(b *testing.B) {
 		}
 	}
 }
+
+func TestALauncherThatIsNotFollowedAsks(t *testing.T) {
+	for _, name := range []string{"prlimit", "choom", "uclampset", "coresched", "runcon", "numactl", "run0"} {
+		r := newRig(t, name)
+		r.program(r.bin+"/"+name, "\x7fELF")
+		r.want(Allow, name+" --version")
+		r.want(Ask, name+" rm a")
+	}
+}

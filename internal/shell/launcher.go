@@ -56,7 +56,8 @@ func launcherOf(name string) (launcher, bool) {
 		}
 	case "find", "gfind", "sh", "bash", "dash", "ash", "rbash":
 	case "zsh", "ksh", "mksh", "fish", "csh", "tcsh", "pwsh", "nu", "busybox", "toybox", "coreutils", "su", "runuser", "pkexec", "sg", "chroot",
-		"unshare", "nsenter", "setpriv", "prlimit", "setarch", "systemd-run", "script", "watch", "parallel", "strace", "ltrace", "fakeroot", "xcrun":
+		"unshare", "nsenter", "setpriv", "prlimit", "setarch", "systemd-run", "script", "watch", "parallel", "strace", "ltrace", "fakeroot", "xcrun",
+		"choom", "uclampset", "coresched", "runcon", "numactl", "run0":
 		l.opaque = true
 	default:
 		l.opaque = strings.HasPrefix(name, "ld-linux") || name == "ld.so"
