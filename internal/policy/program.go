@@ -97,7 +97,7 @@ func (j *judgement) cover(f *finding, p *shell.Program) {
 			pattern = p.Path
 		}
 	}
-	if pattern != "" && script == nil {
+	if pattern != "" && script == nil && p.Name != "." && p.Name != "source" {
 		f.fix = "have a person approve it, or add a rule: creel approvals allowlist add " + shell.Quote(pattern)
 	}
 }
