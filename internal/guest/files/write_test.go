@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/testhost"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -60,7 +61,9 @@ func TestChangeKeepsEverythingElse(t *testing.T) {
 		if os.Geteuid() == 0 {
 			f.must(os.Chown(f.path("f"), 1234, 5678))
 		}
-		f.must(os.Chmod(f.path("f"), 0o671|os.ModeSetuid))
+		if err := os.Chmod(f.path("f"), 0o671|os.ModeSetuid); err != nil {
+			testhost.Lacks(t, "setuid files cannot be made here: %v", err)
+		}
 		hasAttributes := unix.Setxattr(f.path("f"), "user.note", []byte("kept"), 0) == nil
 		before := f.stat("f")
 		for _, path := range []string{"f", "link", "one", long} {
