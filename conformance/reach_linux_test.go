@@ -133,7 +133,9 @@ func TestSandboxCannotLeaveASetuidRootFile(t *testing.T) {
 
 func TestGuestSurvivesSignalsFromInside(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		b.sh("touch /tmp/alive; for signal in $(seq 64); do kill -$signal 1; done; kill -KILL -1; true")
+		// Should the sandbox be broken, these signals must not reach the machine.
+		apart := fmt.Sprintf(`ns=$(readlink /proc/self/ns/pid) && [ "$ns" != '%s' ] || exit 1; `, strings.TrimSpace(b.host("readlink /proc/self/ns/pid")))
+		b.sh(apart + "touch /tmp/alive; for signal in $(seq 64); do kill -$signal 1; done; kill -KILL -1; true")
 		b.sh("test -e /tmp/alive")
 		testhost.Equal(b, b.sh("grep -E '^Sig(Ign|Blk)' /proc/self/status | cut -f2 | xargs"), "0000000000000000 0000000000000000")
 	})

@@ -84,7 +84,7 @@ func TestRequestSurvivesARestartAndRunsOnce(t *testing.T) {
 	testhost.Contains(t, u.ok("approvals", "pending"), "echo ran >> count", u.dir+"/count", id)
 	u.expect(u.try("process", args{"action": "poll", "sessionId": id}), "approval-pending")
 	u.expect(u.try("process", args{"action": "list"}), "completed", id+"  approval-pending")
-	testhost.Equal(t, syscall.Kill(u.gatewayPID(), syscall.SIGKILL), nil)
+	u.killGateway()
 	testhost.Equal(t, u.get("count"), "(missing)")
 
 	var answers sync.WaitGroup
@@ -345,7 +345,7 @@ func TestMCPAsksItsClient(t *testing.T) {
 
 			for _, interrupt := range []func(){
 				func() { u.ok("gateway", "restart") },
-				func() { testhost.Equal(t, syscall.Kill(u.gatewayPID(), syscall.SIGKILL), nil) },
+				u.killGateway,
 			} {
 				var call sync.WaitGroup
 				call.Go(func() { a.expect("exec", args{"command": "echo ran | tee -a count", "elevated": true}, "ran") })

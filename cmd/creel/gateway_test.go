@@ -18,6 +18,15 @@ func (u *user) gatewayPID() int {
 	return int(pid)
 }
 
+func (u *user) killGateway() {
+	u.Helper()
+	pid := u.gatewayPID()
+	if pid <= 1 { // 0 would be the tests' own process group
+		u.Fatal("no gateway is running")
+	}
+	testhost.Equal(u, syscall.Kill(pid, syscall.SIGKILL), nil)
+}
+
 func TestFirstCallsStartOneGateway(t *testing.T) {
 	u := newUser(t)
 	u.ok("gateway", "stop")
@@ -62,7 +71,7 @@ func TestKilledGatewayLosesNoWorkAndRepeatsNoCall(t *testing.T) {
 	call := u.command("tool", "exec", `{"command": "echo once >> runs; echo started; `+sleep+`", "yieldMs": 600000}`)
 	call.Stdout = &output
 	u.start(call, sleep)
-	testhost.Equal(t, syscall.Kill(u.gatewayPID(), syscall.SIGKILL), nil)
+	u.killGateway()
 	_ = call.Wait()
 	testhost.Contains(t, output.String(), `"kind": "sandbox"`, "may or may not")
 
