@@ -158,7 +158,7 @@ func (s *Session) findWorkspace(configured config.Setting[string]) (config.Setti
 // checkApart refuses a workspace that is the state directory or one of Creel's own
 // folders. One that merely holds them is fine, since they are hidden.
 func checkApart(workspace, configDir, ownDir string, folders ...string) error {
-	if workspace == configDir || workspace == ownDir || slices.ContainsFunc(folders, func(dir string) bool { return hostpath.Within(workspace, dir) }) {
+	if workspace == configDir || workspace == ownDir || hostpath.WithinAny(workspace, folders) {
 		return fault.Policy.Errorf("%s holds Creel's own state, and cannot be a workspace", workspace).
 			WithFix("name another folder with --workspace, or move the state with --state-dir or sandbox.workspaceRoot")
 	}

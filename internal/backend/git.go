@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/creel/creel/internal/hostpath"
 )
@@ -34,7 +33,7 @@ func (p *Plan) AddGit(request *Request) {
 		p.Mounts = append(p.Mounts, Mount{Role: RoleGit, Source: dir, Target: target, Aliases: []string{dir}, ReadOnly: readOnly, Reason: "the workspace's git directory"})
 	}
 	for _, dir := range git.Borrowed {
-		if !slices.ContainsFunc(git.Outside, func(outside string) bool { return hostpath.Within(dir, outside) }) {
+		if !hostpath.WithinAny(dir, git.Outside) {
 			p.Mounts = append(p.Mounts, Mount{Role: RoleGit, Source: dir, Target: dir, ReadOnly: true, Reason: "objects that git borrows"})
 		}
 	}

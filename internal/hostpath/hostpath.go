@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -13,6 +14,11 @@ import (
 func Within(path, dir string) bool {
 	rest, found := strings.CutPrefix(path, dir)
 	return found && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// WithinAny reports whether path is [Within] one of dirs.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
 }
 
 // Rebase returns where path, which lies within from, appears if from is at to.

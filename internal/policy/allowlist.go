@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/shell"
 )
 
@@ -89,7 +90,7 @@ func (j *judgement) candidates(p *shell.Program) (found []*group, why string) {
 	case j.c.canRelink(p.File):
 		// A sandbox chooses where this leads, so only a rule for this very path speaks for it.
 		found = set.paths.literally(p.Path, found)
-		if withinAny(p.Real, j.c.Writable) {
+		if hostpath.WithinAny(p.Real, j.c.Writable) {
 			found = set.paths.find(p.Real, found)
 		}
 	default:

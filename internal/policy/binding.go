@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/shell"
 )
 
@@ -174,7 +175,7 @@ func (j *judgement) programTies(p *shell.Program) (t ties, err error) {
 		if name := filepath.Base(p.Path); !strings.HasPrefix(filepath.Base(p.Real), name) || j.c.canRelink(p.File) {
 			t.bound, t.vital = append(t.bound, Bound{Kind: "name", Path: p.Path}), true
 		}
-		add(boundProgram, p.File, withinAny(p.Real, j.c.Writable))
+		add(boundProgram, p.File, hostpath.WithinAny(p.Real, j.c.Writable))
 	}
 	scripts, _ := j.scripts(p, p.Code())
 	for _, script := range scripts {

@@ -60,17 +60,13 @@ func (c *Command) Text() string {
 	return shell.Join(c.Argv)
 }
 
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
-}
-
 // canWrite reports whether a sandbox can change a file, or where its path leads.
 func (c *Command) canWrite(file shell.File) bool {
-	return withinAny(file.Real, c.Writable) || c.canRelink(file)
+	return hostpath.WithinAny(file.Real, c.Writable) || c.canRelink(file)
 }
 
 func (c *Command) canRelink(file shell.File) bool {
-	return slices.ContainsFunc(file.Links, func(link string) bool { return withinAny(link, c.Writable) })
+	return slices.ContainsFunc(file.Links, func(link string) bool { return hostpath.WithinAny(link, c.Writable) })
 }
 
 // bash returns the system's shell, or nothing if it has none that is out of a sandbox's reach.

@@ -97,7 +97,7 @@ func (j *judgement) bound(asked *Decision) ([]Bound, error) {
 
 // identity tells a program from any other, without reading a large one that is out of reach.
 func (j *judgement) identity(file shell.File) (string, error) {
-	content, err := j.content(file, withinAny(file.Real, j.c.Writable))
+	content, err := j.content(file, hostpath.WithinAny(file.Real, j.c.Writable))
 	if content != "" || err != nil {
 		return strings.TrimSpace(file.Real + " " + content), err
 	}

@@ -81,10 +81,6 @@ func realPaths(paths []string) []string {
 	return resolved
 }
 
-func within(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
-}
-
 // follow returns the real path of name, from the real folder dir. It fails if that is missing,
 // or if any step on the way is writable: whoever can change a link chooses where it leads.
 func (s *scanner) follow(dir, name string) (path string, ok bool) {
@@ -93,7 +89,7 @@ func (s *scanner) follow(dir, name string) (path string, ok bool) {
 	for links := 0; len(rest) > 0; {
 		next := filepath.Join(path, rest[0])
 		info, err := os.Lstat(next)
-		if rest = rest[1:]; err != nil || within(next, s.writable) {
+		if rest = rest[1:]; err != nil || hostpath.WithinAny(next, s.writable) {
 			return "", false
 		}
 		if info.Mode()&os.ModeSymlink == 0 {
@@ -129,7 +125,7 @@ func (s *scanner) folder(dir string, depth int) {
 		return
 	}
 	for _, name := range s.subfolders(dir) {
-		if inner, ok := s.follow(dir, name); ok && within(inner, s.bounds) {
+		if inner, ok := s.follow(dir, name); ok && hostpath.WithinAny(inner, s.bounds) {
 			s.folder(inner, depth+1)
 		}
 	}

@@ -61,7 +61,7 @@ func (d *discovery) withhold(dir string, also ...string) {
 
 // visible reports whether the sandbox already has something at a real path.
 func (d *discovery) visible(path string) bool {
-	return withinAny(path, d.system) || hostpath.Within(path, d.workspace) ||
+	return hostpath.WithinAny(path, d.system) || hostpath.Within(path, d.workspace) ||
 		slices.ContainsFunc(d.set.Mounts, func(m Mount) bool { return hostpath.Within(path, m.Target) })
 }
 
@@ -88,8 +88,8 @@ func (d *discovery) sharedPath(name string) string {
 // usable reports whether a route may be reproduced in the sandbox.
 func (d *discovery) usable(r route) bool {
 	// NixOS and fnm keep links in /run, but its folders are full of sockets.
-	return r.exists && !r.planted && !withinAny(r.real, d.hidden) && !hostpath.Within(r.real, "/run") &&
-		!slices.ContainsFunc(r.links, func(l Link) bool { return withinAny(l.Path, d.hidden) })
+	return r.exists && !r.planted && !hostpath.WithinAny(r.real, d.hidden) && !hostpath.Within(r.real, "/run") &&
+		!slices.ContainsFunc(r.links, func(l Link) bool { return hostpath.WithinAny(l.Path, d.hidden) })
 }
 
 // expose makes a path work in the sandbox as it does on the host, and reports

@@ -75,7 +75,7 @@ func (d *discovery) addPrefix(bin, reason string) bool {
 }
 
 func (d *discovery) addParts(prefix, reason string) bool {
-	if withinAny(prefix, d.hidden) {
+	if hostpath.WithinAny(prefix, d.hidden) {
 		return false
 	}
 	shown := false

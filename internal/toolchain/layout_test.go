@@ -92,7 +92,7 @@ func checkShape(t *testing.T, set Set, req Request, system []string) {
 	t.Helper()
 	taken := append([]string{req.Workspace}, system...)
 	claim := func(path string) {
-		if withinAny(path, taken) || hostpath.Within(req.Env["HOME"], path) {
+		if hostpath.WithinAny(path, taken) || hostpath.Within(req.Env["HOME"], path) {
 			t.Errorf("%s collides with something else in the sandbox", path)
 		}
 		taken = append(taken, path)

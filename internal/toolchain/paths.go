@@ -1,15 +1,8 @@
 package toolchain
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/creel/creel/internal/hostpath"
 )
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return hostpath.Within(path, dir) })
-}
 
 // comparePaths sorts a folder directly before all that it holds.
 func comparePaths(a, b string) int {

@@ -101,7 +101,7 @@ func (d *discovery) addFolder(dir string) {
 func (d *discovery) followLinks(dir string) {
 	switch {
 	case hostpath.Within(dir, d.workspace) || hostpath.Within(dir, nixStore):
-	case withinAny(dir, d.system) && !strings.Contains(dir, "/usr/local/"):
+	case hostpath.WithinAny(dir, d.system) && !strings.Contains(dir, "/usr/local/"):
 		if strings.HasSuffix(dir, "/usr/bin") {
 			for _, name := range alternatives {
 				d.addProgram(child(dir, name))
@@ -109,7 +109,7 @@ func (d *discovery) followLinks(dir string) {
 		}
 	case d.examined[filepath.Dir(dir)] || d.shared(dir):
 		// An install's links stay inside it.
-	case withinAny(dir, d.system) || !d.inProject(dir):
+	case hostpath.WithinAny(dir, d.system) || !d.inProject(dir):
 		// A project may be another sandbox's workspace, so its links are not followed.
 		for _, entry := range entries(dir) {
 			if entry.Type()&fs.ModeSymlink != 0 {
