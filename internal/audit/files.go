@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/segmentio/encoding/json"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/regularfile"
 	"github.com/creel/creel/internal/statefile"
 )
 
@@ -76,22 +76,15 @@ func lock(dir string) (unlock func(), err error) {
 
 // openRegular opens a file and gives its size. One that is opened to write is made private.
 func openRegular(path string, flags int) (*os.File, int64, error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for its other end.
-	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, 0o600)
+	file, info, err := regularfile.Open(os.OpenFile, path, flags)
 	if err != nil {
 		return nil, 0, err
 	}
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-	case !info.Mode().IsRegular():
-		err = &fs.PathError{Op: "open", Path: path, Err: errors.New("not a regular file")}
-	case flags != os.O_RDONLY && info.Mode().Perm() != 0o600:
-		err = file.Chmod(0o600)
-	}
-	if err != nil {
-		file.Close()
-		return nil, 0, err
+	if flags != os.O_RDONLY && info.Mode().Perm() != 0o600 {
+		if err := file.Chmod(0o600); err != nil {
+			file.Close()
+			return nil, 0, err
+		}
 	}
 	return file, info.Size(), nil
 }

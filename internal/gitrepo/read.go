@@ -5,7 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
+
+	"github.com/creel/creel/internal/regularfile"
 )
 
 // MaxFileSize bounds what is read of git's small files. A config that tracks
@@ -15,13 +16,12 @@ const MaxFileSize = 4 << 20
 // ReadFile returns the content of a regular file of at most MaxFileSize bytes,
 // opened with os.OpenFile or the method of an os.Root. It never blocks on a FIFO.
 func ReadFile(open func(string, int, fs.FileMode) (*os.File, error), path string) (data []byte, ok bool) {
-	file, err := open(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	file, info, err := regularfile.Open(open, path, os.O_RDONLY)
 	if err != nil {
 		return nil, false
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() || info.Size() > MaxFileSize {
+	if info.Size() > MaxFileSize {
 		return nil, false
 	}
 	data = make([]byte, info.Size())

@@ -12,10 +12,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/regularfile"
 	"github.com/creel/creel/internal/shell"
 )
 
@@ -60,19 +60,16 @@ func (j *judgement) content(file shell.File, always bool) (string, error) {
 	if known, ok := j.digests[file.Real]; ok {
 		return known, nil
 	}
-	// It may have become a named pipe, which would block.
-	opened, err := os.OpenFile(file.Real, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if errors.Is(err, fs.ErrPermission) && !always {
+	opened, info, err := regularfile.Open(os.OpenFile, file.Real, os.O_RDONLY)
+	switch {
+	case errors.Is(err, regularfile.ErrIrregular): // it has been replaced since it was resolved
+		return absent, nil
+	case errors.Is(err, fs.ErrPermission) && !always:
 		return "", nil
-	}
-	if err != nil {
+	case err != nil:
 		return "", fault.Input.Errorf("an approval cannot be tied to %s: %w", file.Real, err).WithFix("make the file readable")
 	}
 	defer opened.Close()
-	info, err := opened.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return absent, err
-	}
 	if !always && isCompiled(opened) {
 		return "", nil
 	}

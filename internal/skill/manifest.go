@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/creel/creel/internal/json5"
+	"github.com/creel/creel/internal/regularfile"
 )
 
 const (
@@ -23,6 +24,8 @@ const (
 	maxValue = 16 << 10
 )
 
+var errUnfit = fmt.Errorf("it is not a regular file of at most %d bytes", maxManifest)
+
 // manifest is what the front matter of a SKILL.md says.
 type manifest struct {
 	name, key, primaryEnv          string
@@ -31,14 +34,15 @@ type manifest struct {
 }
 
 func readManifest(path string) (manifest, error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for a writer.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
-	if err != nil {
+	file, info, err := regularfile.Open(os.OpenFile, path, os.O_RDONLY|syscall.O_NOFOLLOW)
+	if errors.Is(err, regularfile.ErrIrregular) {
+		return manifest{}, errUnfit
+	} else if err != nil {
 		return manifest{}, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxManifest {
-		return manifest{}, fmt.Errorf("it is not a regular file of at most %d bytes", maxManifest)
+	if info.Size() > maxManifest {
+		return manifest{}, errUnfit
 	}
 	data, err := io.ReadAll(io.LimitReader(file, maxManifest))
 	if err != nil {

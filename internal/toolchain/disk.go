@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/regularfile"
 )
 
 const (
@@ -156,14 +156,11 @@ func (k *disk) holding(dir string, patterns ...string) []string {
 // readSmall returns the text of a small regular file. It does not wait on a
 // pipe that was left in the file's place.
 func readSmall(path string) (string, bool) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, _, err := regularfile.Open(os.OpenFile, path, os.O_RDONLY)
 	if err != nil {
 		return "", false
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
 	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
 	return string(data), err == nil && len(data) <= maxFileSize
 }
