@@ -104,7 +104,7 @@ func (s *Session) ask(r *resolution, call *hostCall, j judgement, to *asking) er
 	}
 	settings, secrets := r.agent.Tools.Exec, s.caller.secrets()
 	request := approval.Request{
-		Command: j.command.Text(), Dir: j.command.Dir, Host: hostGateway, Agent: r.agent.ID, Session: r.key,
+		Command: j.command.Text(), Dir: j.command.Dir, Host: config.HostGateway, Agent: r.agent.ID, Session: r.key,
 		Security: j.Policy.Security.Value, Ask: j.Policy.Ask.Value, Decisions: []string{AllowOnce, Deny},
 		Env: map[string]string{}, Reason: j.Reason, Parts: j.Parts, Unbound: j.Unbound, Offer: *offer,
 		GrantLimit: settings.GrantExpiry.Value.Milliseconds(), Highlight: settings.CommandHighlighting.Value,

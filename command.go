@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/policy"
@@ -78,7 +79,7 @@ func (s *Session) Start(ctx context.Context, command Command) (*Process, error) 
 	}
 	// A caller who names the host means what elevated means.
 	var elevated *bool
-	if command.Elevated || command.Host == hostGateway || command.Host == hostNode {
+	if command.Elevated || command.Host == config.HostGateway || command.Host == config.HostNode {
 		elevated = new(true)
 	}
 	way, err := s.route(r, (&policy.Command{Argv: command.Args}).Text(), command.Host, elevated)

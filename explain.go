@@ -96,7 +96,7 @@ func (s *Session) Explain(ctx context.Context) (*Explanation, error) {
 	if !r.sandboxed {
 		return e, nil
 	}
-	if e.Exec.Host != hostSandbox {
+	if e.Exec.Host != config.HostSandbox {
 		e.Notes = append(e.Notes, "exec leaves the sandbox and runs on the "+e.Exec.Host+", although the session is sandboxed; only the file tools stay inside")
 	}
 	if err := s.explainSandbox(ctx, r, e); err != nil {

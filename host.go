@@ -10,6 +10,7 @@ import (
 
 	"github.com/creel/creel/internal/approval"
 	"github.com/creel/creel/internal/audit"
+	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/policy"
 	"github.com/creel/creel/internal/sandbox"
@@ -153,7 +154,7 @@ func (r *Runtime) verify(ctx context.Context, approved *Approval, stored []byte)
 		err = now.verdicts["exec"].Err()
 	}
 	if err == nil {
-		call.Way, err = now.findWay(hostGateway, &call.Way.Elevated)
+		call.Way, err = now.findWay(config.HostGateway, &call.Way.Elevated)
 	}
 	if err != nil {
 		return nil, err
@@ -292,7 +293,7 @@ func withPatience(ctx context.Context, patience time.Duration) (context.Context,
 // onHost marks a result as that of a command on the host.
 func onHost(result *Result, approvalID string) *Result {
 	if result != nil {
-		if result.Details["host"] = hostGateway; approvalID != "" {
+		if result.Details["host"] = config.HostGateway; approvalID != "" {
 			result.Details["approvalId"] = approvalID
 		}
 	}

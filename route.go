@@ -3,15 +3,9 @@ package creel
 import (
 	"slices"
 
+	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/policy"
-)
-
-// The places where a command can run.
-const (
-	hostSandbox = "sandbox"
-	hostGateway = "gateway"
-	hostNode    = "node"
 )
 
 // way is where a command goes, and on what terms.
@@ -31,12 +25,12 @@ func (r *resolution) elevatedByDefault() bool {
 // destination is where a command goes if it names no host.
 func (r *resolution) destination(elevated bool) string {
 	switch configured := r.agent.Tools.Exec.Host.Value; {
-	case configured == hostGateway || configured == hostNode:
+	case configured == config.HostGateway || configured == config.HostNode:
 		return configured
-	case r.sandboxed && elevated, !r.sandboxed && configured != hostSandbox:
-		return hostGateway
+	case r.sandboxed && elevated, !r.sandboxed && configured != config.HostSandbox:
+		return config.HostGateway
 	}
-	return hostSandbox
+	return config.HostSandbox
 }
 
 // route finds the way for a command, and logs a refusal.
@@ -46,30 +40,30 @@ func (s *Session) route(r *resolution, command, asked string, elevated *bool) (w
 }
 
 func (r *resolution) findWay(asked string, elevated *bool) (way, error) {
-	if !slices.Contains([]string{"", "auto", hostSandbox, hostGateway, hostNode}, asked) {
+	if asked != "" && !slices.Contains(config.HostValues(), asked) {
 		return way{}, fault.Input.Errorf("%q is not a kind of host", asked).WithFix("use auto, sandbox, gateway or node")
 	}
 	if elevated == nil {
 		elevated = new(r.elevatedByDefault())
-	} else if *elevated && asked == hostSandbox {
+	} else if *elevated && asked == config.HostSandbox {
 		return way{}, fault.Input.Errorf("the command asks both for the sandbox and to leave it").WithFix("leave out host or elevated")
 	}
 	configured, mode := r.agent.Tools.Exec.Host, r.agent.Sandbox.Mode
 	host := r.destination(*elevated)
 	switch {
-	case asked == hostSandbox && r.sandboxed:
+	case asked == config.HostSandbox && r.sandboxed:
 		return way{}, nil
-	case !r.sandboxed && (asked == hostSandbox || host == hostSandbox):
+	case !r.sandboxed && (asked == config.HostSandbox || host == config.HostSandbox):
 		return way{}, fault.Policy.Errorf("the command is for the sandbox (host is %q, %s), but session %s has none, because the mode is %q (%s)",
 			configured.Value, configured.Source, r.key, mode.Value, mode.Source).WithFix("run `creel config set %s all`", mode.ChangeWith)
-	case host == hostSandbox && (asked == hostGateway || asked == hostNode):
+	case host == config.HostSandbox && (asked == config.HostGateway || asked == config.HostNode):
 		return way{}, fault.Policy.Errorf("a sandboxed call cannot choose the host %q; %s is %q (%s)", asked, configured.ChangeWith, configured.Value, configured.Source).
 			WithFix("leave out host; or set elevated to ask for the host")
-	case host == hostNode || asked == hostNode:
+	case host == config.HostNode || asked == config.HostNode:
 		return way{}, fault.Policy.Errorf("the command is for a node (host is %q, %s), and this build of Creel has none", configured.Value, configured.Source).
 			WithFix("leave out host, and set %s to auto or gateway", configured.ChangeWith)
 	}
-	found := way{OnHost: host == hostGateway, Elevated: host != r.destination(false)}
+	found := way{OnHost: host == config.HostGateway, Elevated: host != r.destination(false)}
 	if found.Elevated {
 		return found, r.checkGates()
 	}

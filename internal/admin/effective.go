@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	hostGateway = "gateway"
-	hostNode    = "node"
 	unknown     = "unknown"
 	globalScope = "tools.exec"
 )
@@ -55,7 +53,7 @@ type Field struct {
 }
 
 // ManagedByNode reports whether the approvals that count are on another machine.
-func (s Scope) ManagedByNode() bool { return s.Host.Effective == hostNode }
+func (s Scope) ManagedByNode() bool { return s.Host.Effective == config.HostNode }
 
 func effectivePolicy(loaded *config.Config, approvals *config.Approvals) *EffectivePolicy {
 	global, _ := loaded.Exec("")

@@ -26,11 +26,11 @@ type ExecPolicy struct {
 func Preset(name string) (ExecPolicy, error) {
 	switch name {
 	case "yolo":
-		return ExecPolicy{hostGateway, "full", "off", "full"}, nil
+		return ExecPolicy{config.HostGateway, "full", "off", "full"}, nil
 	case "cautious":
-		return ExecPolicy{hostGateway, "allowlist", "on-miss", "deny"}, nil
+		return ExecPolicy{config.HostGateway, "allowlist", "on-miss", "deny"}, nil
 	case "deny-all":
-		return ExecPolicy{hostGateway, "deny", "off", "deny"}, nil
+		return ExecPolicy{config.HostGateway, "deny", "off", "deny"}, nil
 	}
 	return ExecPolicy{}, fault.Input.Errorf("there is no preset %.80q", name).WithFix("%s", spelling.Advice(name, []string{"yolo", "cautious", "deny-all"}))
 }
@@ -65,7 +65,7 @@ func (a Admin) ExecPolicy() (*PolicyReport, error) {
 func leavesSandbox(scopes []Scope) []string {
 	warnings, seen := []string{}, map[config.Source]bool{}
 	for _, scope := range scopes {
-		if scope.Host.Effective != hostGateway || seen[scope.Host.Winner] {
+		if scope.Host.Effective != config.HostGateway || seen[scope.Host.Winner] {
 			continue
 		}
 		key := scope.Host.Winner.Key
@@ -91,7 +91,7 @@ func (a Admin) SetExecPolicy(ctx context.Context, p ExecPolicy) (*PolicyReport, 
 			return err
 		}
 		exec, _ := loaded.Exec("")
-		if cmp.Or(p.Host, exec.Host.Value) == hostNode {
+		if cmp.Or(p.Host, exec.Host.Value) == config.HostNode {
 			return fault.Input.Errorf("with host node, the node's own approvals file decides, and this command changes only the files of this machine").
 				WithFix("run `creel approvals set` on the node; or give --host auto, sandbox or gateway")
 		}
@@ -127,14 +127,13 @@ func (a Admin) SetExecPolicy(ctx context.Context, p ExecPolicy) (*PolicyReport, 
 }
 
 func (p *ExecPolicy) clean() error {
-	security := []string{"deny", "allowlist", "full"}
 	for _, f := range []struct {
 		name  string
 		value *string
 		valid []string
 	}{
-		{"host", &p.Host, []string{"auto", "sandbox", hostGateway, hostNode}}, {"security", &p.Security, security},
-		{"ask", &p.Ask, []string{"off", "on-miss", "always"}}, {"askFallback", &p.AskFallback, security},
+		{"host", &p.Host, config.HostValues()}, {"security", &p.Security, config.SecurityValues()},
+		{"ask", &p.Ask, config.AskValues()}, {"askFallback", &p.AskFallback, config.SecurityValues()},
 	} {
 		if *f.value = strings.ToLower(strings.TrimSpace(*f.value)); *f.value != "" && !slices.Contains(f.valid, *f.value) {
 			return fault.Input.Errorf("%.80q is not a value of %s", *f.value, f.name).WithFix("%s", spelling.Advice(*f.value, f.valid))

@@ -98,7 +98,7 @@ func runForCompanion(ctx context.Context, client *gateway.Client, run companion.
 	}
 	params := gateway.RunParams{
 		Selection: creel.Selection{Agent: run.Agent, Session: run.Session},
-		Command:   creel.Command{Args: run.Command, Dir: run.Dir, Env: run.Env, Timeout: time.Duration(run.TimeoutMs) * time.Millisecond, Host: "gateway"},
+		Command:   creel.Command{Args: run.Command, Dir: run.Dir, Env: run.Env, Timeout: time.Duration(run.TimeoutMs) * time.Millisecond, Host: config.HostGateway},
 		Approver:  run.Decision != "",
 	}
 	onApproval := gateway.OnApproval(func(request creel.Approval) {

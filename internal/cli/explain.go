@@ -71,7 +71,7 @@ func printExplanation(e *creel.Explanation) {
 			rows = append(rows, []string{[]string{"security", "ask", "askFallback"}[i], s.Value, origin(s.Source, s.ChangeWith)})
 		}
 	}
-	section("Commands on the host" + either(e.Exec.Host == "sandbox", " (only those that ask to be elevated)", ""))
+	section("Commands on the host" + either(e.Exec.Host == config.HostSandbox, " (only those that ask to be elevated)", ""))
 	for _, note := range e.Notes {
 		rows = append(rows, []string{note})
 	}

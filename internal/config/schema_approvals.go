@@ -45,11 +45,11 @@ var approvalsSchema = sync.OnceValue(func() *rule {
 	lasting := listOf(either(text(), object(entry...).requires("pattern").
 		redirects(map[string]string{"expiresAt": "only an entry of grants can end: move the entry there, or remove the key"})))
 	grant := object(append(slices.Clip(entry), field{"expiresAt", between(1, maxExact), "", "When it ends, in Unix milliseconds."})...)
-	security := oneOf("deny", "allowlist", "full")
+	security := oneOf(SecurityValues()...)
 	section := func() *rule {
 		return object(
 			field{"security", security, "", "What may run."},
-			field{"ask", oneOf("off", "on-miss", "always"), "", "When a person is asked."},
+			field{"ask", oneOf(AskValues()...), "", "When a person is asked."},
 			field{"askFallback", security, "", "What may run when nobody can be asked."},
 			field{"autoAllowSkills", boolean(), "", "Allow the programs that skills name."},
 			field{Allowlist, lasting, "", "What runs unasked."},

@@ -2,6 +2,22 @@ package config
 
 import "math"
 
+// The places where a command can run.
+const (
+	HostSandbox = "sandbox"
+	HostGateway = "gateway"
+	HostNode    = "node"
+)
+
+// HostValues lists what tools.exec.host can be.
+func HostValues() []string { return []string{"auto", HostSandbox, HostGateway, HostNode} }
+
+// SecurityValues lists what security and askFallback can be, in both files.
+func SecurityValues() []string { return []string{"deny", "allowlist", "full"} }
+
+// AskValues lists what ask can be, in both files.
+func AskValues() []string { return []string{"off", "on-miss", "always"} }
+
 func toolsRule() *rule {
 	names := listOf(anyText().checked(checkToolName))
 	allow := field{"allow", names, "", "Only these tools, groups or globs. An empty list allows all."}
@@ -40,10 +56,10 @@ func execRule() *rule {
 		field{"fallbacks", texts(), "", "The models to try next."},
 	))
 	return object(
-		field{"host", oneOf("auto", "sandbox", "gateway", "node"), `"auto"`, "Where commands run."},
+		field{"host", oneOf(HostValues()...), `"auto"`, "Where commands run."},
 		field{"mode", oneOf("deny", "allowlist", "ask", "auto", "full"), "", "What may run on a host. With no policy at all: ask."},
-		field{"security", oneOf("deny", "allowlist", "full"), "", "With ask, the older form of mode."},
-		field{"ask", oneOf("off", "on-miss", "always"), "", "When a person is asked."},
+		field{"security", oneOf(SecurityValues()...), "", "With ask, the older form of mode."},
+		field{"ask", oneOf(AskValues()...), "", "When a person is asked."},
 		field{"node", anyText(), "", "The node that host: node means."},
 		field{"pathPrepend", listOf(anyText().withHome()), "", "Directories put at the front of PATH."},
 		field{"safeBins", texts(), "", "Filters that need no allowlist entry."},

@@ -6,14 +6,11 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/config"
 )
 
-const (
-	maxCached = 64
-	// settleTime is longer than the coarsest timestamp tick in use. A file that is younger
-	// could change again and look the same.
-	settleTime = 3 * time.Second
-)
+const maxCached = 64
 
 // scan is the skills that a search found, and the paths whose change would alter them.
 type scan struct {
@@ -47,7 +44,7 @@ func (s *scan) watch(path string) {
 
 func (s *scan) current() bool {
 	for path, was := range s.watched {
-		if s.started.Sub(time.Unix(0, was.changed)) < settleTime || versionOf(path) != was {
+		if s.started.Sub(time.Unix(0, was.changed)) < config.SettleTime || versionOf(path) != was {
 			return false
 		}
 	}
