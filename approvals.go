@@ -84,12 +84,9 @@ func (r *Runtime) Abstain(ctx context.Context, id, why string) error {
 
 // takeAnswer logs an answer and saves what it grants, before it counts.
 func (r *Runtime) takeAnswer(ctx context.Context, answered *Approval, call []byte) error {
-	request, answer := &answered.Request, answered.Answer
-	secrets := secretsOf(call)
-	entry := audit.Entry{
-		Kind: audit.KindApproval, ID: answered.ID, Agent: request.Agent, Session: request.Session, Command: request.Command, Dir: request.Dir,
-		Decision: answer.Decision, Reason: answer.Reason, By: answer.By,
-	}
+	answer, secrets := answered.Answer, secretsOf(call)
+	entry := entryFor(answered, audit.KindApproval)
+	entry.Decision, entry.Reason, entry.By = answer.Decision, answer.Reason, answer.By
 	if !answer.Allows() {
 		r.note(entry, secrets...) // a refusal stands even if it cannot be logged
 		return nil
@@ -100,6 +97,10 @@ func (r *Runtime) takeAnswer(ctx context.Context, answered *Approval, call []byt
 		}
 	}
 	return r.audit.Append(entry, secrets...)
+}
+
+func entryFor(a *Approval, kind string) audit.Entry {
+	return audit.Entry{Kind: kind, ID: a.ID, Agent: a.Request.Agent, Session: a.Request.Session, Command: a.Request.Command, Dir: a.Request.Dir}
 }
 
 // secretsOf returns those of a stored call's caller.

@@ -132,11 +132,9 @@ func (r *Runtime) startApproved(ctx context.Context, id string, start func(*host
 	return r.requests.Start(ctx, id, func(approved *Approval, stored []byte) error {
 		run, err := r.verify(ctx, approved, stored)
 		if err != nil {
-			request := approved.Request
-			r.note(audit.Entry{
-				Kind: audit.KindDecision, ID: id, Agent: request.Agent, Session: request.Session, Command: request.Command, Dir: request.Dir,
-				Decision: policy.Deny, Reason: fault.From(err).Message,
-			}, secretsOf(stored)...)
+			entry := entryFor(approved, audit.KindDecision)
+			entry.Decision, entry.Reason = policy.Deny, fault.From(err).Message
+			r.note(entry, secretsOf(stored)...)
 			return err
 		}
 		return start(run)

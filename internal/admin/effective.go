@@ -73,7 +73,7 @@ func effectivePolicy(loaded *config.Config, approvals *config.Approvals) *Effect
 }
 
 func newScope(label, path, agent string, exec config.Exec, rules *config.HostRules) Scope {
-	requested, effective := policy.Merge(exec, &config.HostRules{}), policy.Merge(exec, rules)
+	requested, effective := policy.Merge(exec, nil), policy.Merge(exec, rules)
 	s := Scope{
 		Label: label, ConfigPath: path, Agent: agent, Approvals: "local-file",
 		Host:        wonBy(exec.Host, exec.Host),

@@ -172,7 +172,7 @@ func (p ExecPolicy) request(d *config.Draft, now config.Exec) (changes []string)
 		}
 		return ""
 	}
-	old := policy.Merge(now, &config.HostRules{})
+	old := policy.Merge(now, nil)
 	security, ask := cmp.Or(p.Security, written(old.Security)), cmp.Or(p.Ask, written(old.Ask))
 	mode := exactMode(security, ask)
 	if mode != "" {
@@ -188,7 +188,7 @@ func (p ExecPolicy) request(d *config.Draft, now config.Exec) (changes []string)
 // counts for an agent that overrides only security.
 func exactMode(security, ask string) string {
 	mode, _ := policy.Mode(security, ask)
-	if pair := policy.Merge(config.Exec{Mode: setting{Value: mode}}, &config.HostRules{}); pair.Security.Value != security || pair.Ask.Value != ask {
+	if pair := policy.Merge(config.Exec{Mode: setting{Value: mode}}, nil); pair.Security.Value != security || pair.Ask.Value != ask {
 		return ""
 	}
 	return mode

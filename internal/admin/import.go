@@ -235,7 +235,7 @@ func (im *importer) loosened() (warnings []string) {
 		}
 		old := policy.Merge(exec, im.oldApprovals.Agent(scope.Agent))
 		compare := func(name string, was setting, now Field) {
-			if was.Source.IsSet() && !scope.ManagedByNode() && isStricter(was.Value, now.Effective) {
+			if was.Source.IsSet() && !scope.ManagedByNode() && policy.IsStricter(was.Value, now.Effective) {
 				warnings = append(warnings, fmt.Sprintf("This is looser than before: for agent %s, %s was %s and is now %s, by %s.", scope.Agent, name, was.Value, now.Effective, now.Source))
 			}
 		}
@@ -244,11 +244,6 @@ func (im *importer) loosened() (warnings []string) {
 		compare("askFallback", old.AskFallback, scope.AskFallback)
 	}
 	return warnings
-}
-
-// isStricter compares two values of one field, by seeing which would win.
-func isStricter(a, b string) bool {
-	return policy.Merge(config.Exec{Security: setting{Value: a}}, &config.HostRules{Security: setting{Value: b}}).Security.Value != b
 }
 
 func differences(loaded *config.Config) []Difference {

@@ -76,11 +76,14 @@ func stricter(first, second setting, unset string) setting {
 	switch {
 	case first.Value == "" && second.Value == "":
 		first.Value = unset
-	case second.Value != "" && (first.Value == "" || strictness(second.Value) > strictness(first.Value)):
+	case second.Value != "" && (first.Value == "" || IsStricter(second.Value, first.Value)):
 		return second
 	}
 	return first
 }
+
+// IsStricter compares two values of one field.
+func IsStricter(a, b string) bool { return strictness(a) > strictness(b) }
 
 func strictness(value string) int {
 	return slices.Index([]string{securityFull, securityAllowlist, securityDeny, askOff, askOnMiss, askAlways}, value)
