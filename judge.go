@@ -5,7 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/creel/creel/internal/audit"
 	"github.com/creel/creel/internal/backend"
@@ -104,7 +103,7 @@ func (s *Session) judge(r *resolution, call *hostCall) (judgement, error) {
 		Line: call.Start.Command, Argv: call.Start.Argv, Dir: dir, Env: s.caller.Env, Overrides: call.Env, Ask: call.Ask,
 		Capped:       call.Way.Elevated && !listed,
 		ElevatedFull: call.Way.Elevated && listed && r.agent.Tools.ElevatedDefault.Value == "full",
-		Writable:     writable, State: r.hidden, Now: time.Now(),
+		Writable:     writable, State: r.hidden,
 		SkillBins: func() []string {
 			return skill.TrustedBins(r.agent, r.workspace.Value, s.runtime.state.Config, s.caller.Env, writable)
 		},

@@ -59,6 +59,7 @@ type importer struct {
 	approvals *config.Approvals
 
 	oldConfig             *config.Config
+	configDamage          error // why there is no oldConfig
 	oldApprovals          *config.Approvals
 	toConfig, toApprovals []string
 }
@@ -78,7 +79,7 @@ func (a Admin) Import(ctx context.Context, sources []Source, existing Existing) 
 	}
 	saved, err := config.Update(ctx, a.State, a.Env, func(c *config.Change) error {
 		// One that is damaged allows nothing, and so has no policy to compare with.
-		im.oldConfig, _ = config.Load(a.State.Config, a.Env)
+		im.oldConfig, im.configDamage = config.Load(a.State.Config, a.Env)
 		im.oldApprovals, _ = config.LoadApprovals(a.State)
 		if err := im.addApprovals(c); err != nil {
 			return err
@@ -142,7 +143,7 @@ func (im *importer) addConfig(c *config.Change) error {
 	if im.config == nil {
 		return nil
 	}
-	own, damage := config.Load(im.State.Config, im.Env)
+	own, damage := im.oldConfig, im.configDamage
 	if damage == nil && hostpath.Real(own.File()) == hostpath.Real(im.config.File()) {
 		im.Warnings = append(im.Warnings, "Creel reads "+own.File()+" where it is, so nothing of it was copied.")
 		return nil

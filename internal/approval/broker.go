@@ -222,7 +222,10 @@ func (b *Broker) Watch(ctx context.Context, tell func(Approval)) {
 			}
 		}
 		for id := range told {
-			if record, err := b.store.load(id); !pending[id] && err == nil && record.Answer != nil {
+			if pending[id] {
+				continue
+			}
+			if record, err := b.store.load(id); err == nil && record.Answer != nil {
 				tell(record.Approval)
 			}
 		}

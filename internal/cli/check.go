@@ -41,14 +41,12 @@ func (a *app) checkCommand() *cobra.Command {
 				return err
 			}
 			defer runtime.Close()
-			caller := creel.ThisProcess()
 			if dir != "" {
 				if err := os.Chdir(dir); err != nil {
 					return fault.Input.Errorf("cannot use --cwd: %w", err).WithFix("name a folder that exists")
 				}
-				caller = creel.ThisProcess()
 			}
-			session := runtime.SessionFor(caller, a.selection)
+			session := runtime.Session(a.selection)
 			if batch {
 				return checkBatch(session)
 			}
