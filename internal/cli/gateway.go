@@ -57,14 +57,9 @@ func serveGateway(ctx context.Context, state statedir.Dir, onDemand bool) error 
 }
 
 func (a *app) gatewayStatus(ctx context.Context, state statedir.Dir) error {
-	status := gateway.Status{StateDir: state.Config}
-	conn, err := gateway.Dial(ctx, state)
-	if err == nil {
-		defer conn.Close()
-		err = conn.Call(ctx, gateway.MethodStatus, nil, &status)
-	}
+	status, err := gateway.StatusOf(ctx, state)
 	switch {
-	case err != nil && !errors.Is(err, gateway.ErrNotRunning):
+	case err != nil:
 		return err
 	case a.json:
 		return printJSON(status)

@@ -136,7 +136,7 @@ func (c *connection) register(ctx context.Context, r *request) *outgoing {
 		return new(response(r.ID, params, nil))
 	case len(c.inFlight) >= maxInFlight:
 		return new(response(r.ID, nil, fault.Limit.Errorf("%d requests are in flight on this connection", maxInFlight).WithFix("wait for some to end")))
-	case !c.server.beginCall():
+	case !c.server.beginCall(r.Method):
 		return new(response(r.ID, nil, notSent()))
 	}
 	r.ctx, r.cancel = context.WithCancel(ctx)
@@ -153,6 +153,7 @@ func (c *connection) answer(r *request) {
 	} else {
 		err = fault.Input.Errorf("the gateway has no method %q", r.Method).WithFix("hello-ok lists the methods")
 	}
+	c.server.endWork(r.Method)
 	c.mu.Lock()
 	delete(c.inFlight, r.ID)
 	c.mu.Unlock()

@@ -103,3 +103,57 @@ func TestGatewayExitsOnceItsLastClientHasGone(t *testing.T) {
 	_, err := Dial(t.Context(), state)
 	testhost.Equal(t, err, ErrNotRunning)
 }
+
+// leaving stands in for a gateway that greets each client, and is stopping by its next request.
+func leaving(t *testing.T, saysSo bool) statedir.Dir {
+	state, err := statedir.Open(t.TempDir())
+	testhost.Equal(t, err, nil)
+	listener, err := socket.Listen(socketPath(state))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			frames := newFrames(conn)
+			if in, _, err := frames.read(); err == nil {
+				_ = frames.write(response(in.ID, hello{}, nil), nil)
+			}
+			if in, _, err := frames.read(); err == nil && saysSo {
+				_ = frames.write(response(in.ID, nil, notSent()), nil)
+			}
+			conn.Close()
+		}
+	}()
+	return state
+}
+
+func TestGatewayThatIsLeavingIsNotRunning(t *testing.T) {
+	for _, saysSo := range []bool{true, false} {
+		state := leaving(t, saysSo)
+		status, err := StatusOf(t.Context(), state)
+		testhost.Equal(t, err, nil)
+		testhost.Equal(t, status.Running, false)
+		testhost.Equal(t, status.StateDir, state.Config)
+		_, err = Stop(t.Context(), state, StopParams{})
+		testhost.Equal(t, err, nil)
+	}
+}
+
+func TestOnlyWorkKeepsAGatewayFromBeingReplaced(t *testing.T) {
+	state, ended := serve(t, time.Hour)
+	// Its answers fill the socket and are never read, so some stay in flight.
+	asker := dialRaw(t, state)
+	asker.ask(connect, `"ok":true`)
+	for i := range 8 {
+		fmt.Fprintf(asker.conn, `{"type":"req","id":"%d%s","method":"gateway.status"}`+"\n", i, strings.Repeat("x", 1<<20))
+	}
+	status, err := StatusOf(t.Context(), state)
+	testhost.Equal(t, err, nil)
+	testhost.Equal(t, status.Calls, 0)
+	c := dialRaw(t, state)
+	c.ask(connect, `"ok":true`)
+	c.ask(`{"type":"req","id":"1","method":"gateway.stop","params":{"ifIdle":true}}`, `"id":"1","ok":true`)
+	asker.conn.Close()
+	<-ended
+}

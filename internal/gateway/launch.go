@@ -44,6 +44,23 @@ func Dial(ctx context.Context, state statedir.Dir) (*Conn, error) {
 	return c, err
 }
 
+// hasLeft reports whether a call failed because its gateway stopped after it was dialled.
+func hasLeft(err error) bool { return errors.Is(err, errNotSent) || errors.Is(err, ErrWentAway) }
+
+// StatusOf asks the running gateway. One that is stopping counts as not running.
+func StatusOf(ctx context.Context, state statedir.Dir) (Status, error) {
+	status := Status{StateDir: state.Config}
+	c, err := Dial(ctx, state)
+	if err == nil {
+		defer c.Close()
+		err = c.Call(ctx, MethodStatus, nil, &status)
+	}
+	if errors.Is(err, ErrNotRunning) || hasLeft(err) {
+		return status, nil
+	}
+	return status, err
+}
+
 // Stop stops the running gateway, and returns what it was once it has gone.
 func Stop(ctx context.Context, state statedir.Dir, params StopParams) (Status, error) {
 	var status Status
@@ -52,7 +69,7 @@ func Stop(ctx context.Context, state statedir.Dir, params StopParams) (Status, e
 		return status, err
 	}
 	defer c.Close()
-	if err := c.Call(ctx, MethodStop, params, &status); err != nil && !errors.Is(err, errNotSent) {
+	if err := c.Call(ctx, MethodStop, params, &status); err != nil && !hasLeft(err) {
 		return status, err
 	}
 	<-c.closed

@@ -60,7 +60,8 @@ type server struct {
 
 	mu          sync.Mutex
 	connections map[*connection]struct{}
-	calls       int
+	calls       int // whose answer has not been written
+	working     int // those of them that are work, and have no result yet
 	stopping    bool
 	drained     chan struct{} // closed when it is stopping and the last call has ended
 	idleTimer   *time.Timer
@@ -189,13 +190,28 @@ func (s *server) awaitCalls() {
 }
 
 // beginCall reports false if the gateway takes no more calls.
-func (s *server) beginCall() bool {
+func (s *server) beginCall(method string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.stopping {
-		s.calls++
+	if s.stopping {
+		return false
 	}
-	return !s.stopping
+	if s.calls++; isWork(method) {
+		s.working++
+	}
+	return true
+}
+
+// isWork is false of the methods about the gateway itself, which do not make it busy.
+func isWork(method string) bool { return method != MethodStatus && method != MethodStop }
+
+// endWork comes before the answer is written, so that its client finds the gateway idle.
+func (s *server) endWork(method string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if isWork(method) {
+		s.working--
+	}
 }
 
 func (s *server) endCall() {
@@ -206,14 +222,13 @@ func (s *server) endCall() {
 	}
 }
 
-// status does not count the call that asks for it.
 func (s *server) status() Status {
 	busy := s.runtime.Busy()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return Status{
 		Running: true, StateDir: s.State.Config, PID: os.Getpid(), Version: Version(), Socket: socketPath(s.State),
-		OnDemand: s.IdleExit > 0, StartedAt: s.startedAt, Calls: s.calls - 1, BusySandboxes: busy,
+		OnDemand: s.IdleExit > 0, StartedAt: s.startedAt, Calls: s.working, BusySandboxes: busy,
 	}
 }
 
@@ -224,7 +239,7 @@ func (s *server) requestStop(params StopParams) (Status, error) {
 	switch {
 	case params.IfIdle && !status.OnDemand:
 		return status, fault.Sandbox.Errorf("it was started by hand, as process %d", status.PID)
-	case params.IfIdle && s.calls > 1:
+	case params.IfIdle && s.working > 0:
 		return status, fault.Sandbox.Errorf("it has calls in flight")
 	}
 	s.beginStopLocked()
