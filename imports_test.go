@@ -13,8 +13,8 @@ const module = "github.com/creel/creel"
 // and is known by the first part of its path under internal/.
 var layers = [][]string{
 	{"fault", "hostpath", "spelling", "plaintext", "boundedjson", "socket", "statefile", "statedir", "regularfile", "json5"},
-	{"config", "patch", "wire", "confine", "cgroup", "toolchain", "gitrepo", "jsregexp", "shell", "skill", "audit"},
-	{"guest", "policy", "guard", "backend", "approval", "companion"},
+	{"config", "patch", "wire", "confine", "cgroup", "toolchain", "gitrepo", "jsregexp", "shell", "skill", "audit", "engine"},
+	{"guest", "guestprogram", "image", "policy", "guard", "backend", "approval", "companion"},
 	{"sandbox", "tool"},
 	{"."},
 	{"admin", "gateway", "mcp", "cli"},
