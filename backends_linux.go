@@ -5,6 +5,6 @@ import (
 	"github.com/creel/creel/internal/backend/native"
 )
 
-func backends(options Options) map[string]backend.Backend {
+func localBackends(options Options) map[string]backend.Backend {
 	return map[string]backend.Backend{"native": native.New(options.KeepSpare), backend.Host: native.Host{}}
 }

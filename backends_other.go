@@ -4,4 +4,4 @@ package creel
 
 import "github.com/creel/creel/internal/backend"
 
-func backends(Options) map[string]backend.Backend { return nil }
+func localBackends(Options) map[string]backend.Backend { return map[string]backend.Backend{} }

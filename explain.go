@@ -36,12 +36,22 @@ type Explanation struct {
 	Mounts     []backend.Mount      `json:"mounts"`
 	Protect    []string             `json:"protect"`
 	Protection []backend.Protection `json:"protection"`
+	Skills     []Skill              `json:"skills,omitempty"`
 	Tools      []policy.Verdict     `json:"tools"`
 	Elevated   []policy.Gate        `json:"elevated"`
 	Exec       ExecPolicy           `json:"exec"`
 	Notes      []string             `json:"notes,omitempty"`
 	// Problem is why the session's calls would fail, if they would.
 	Problem *Error `json:"problem,omitempty"`
+}
+
+// Skill is one of the agent's skills.
+type Skill struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// Path is where the sandbox has it, and WhyNot why it is not eligible.
+	Path   string `json:"path,omitempty"`
+	WhyNot string `json:"whyNot,omitempty"`
 }
 
 // ExecPolicy says where commands go, and what holds for those that reach the host.
@@ -116,11 +126,36 @@ func (s *Session) explainExec(r *resolution) ExecPolicy {
 }
 
 func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanation) error {
-	_, plan, err := s.runtime.sandboxes.Plan(r.want)
+	request, plan, err := s.runtime.sandboxes.Plan(r.want)
 	if err != nil {
 		return err
 	}
-	e.Mounts, e.Notes = plan.Mounts, append(plan.Notes, e.Notes...)
+	e.Workdir, e.Mounts, e.Notes = plan.Workdir, plan.Mounts, append(plan.Notes, e.Notes...)
+	if docker := r.agent.Sandbox.Docker; plan.Image != "" {
+		e.Sources = append(e.Sources, Origin{"image", docker.Image})
+	}
+	paths := plan.SkillPaths(request)
+	for _, found := range request.Skills {
+		e.Skills = append(e.Skills, Skill{Name: found.Name, Source: found.Dir, Path: paths[found.Name], WhyNot: found.WhyNot})
+	}
 	e.Protection, err = s.runtime.sandboxes.Protection(ctx, r.want)
 	return err
+}
+
+// Examination is what a trial sandbox showed.
+type Examination struct {
+	Backend    string
+	Protection []backend.Protection
+	Findings   []backend.Finding
+}
+
+// Examine starts a trial sandbox like the session's, looks it over and removes it. It
+// returns nil for a session that is not sandboxed.
+func (s *Session) Examine(ctx context.Context) (*Examination, error) {
+	r, err := s.resolve()
+	if err != nil || !r.sandboxed {
+		return nil, err
+	}
+	e := &Examination{Backend: r.backend.Value}
+	return e, s.runtime.sandboxes.Try(ctx, r.want, func(place backend.Place) { e.Protection, e.Findings = place.Protection(), place.Examine(ctx) })
 }

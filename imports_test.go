@@ -12,7 +12,7 @@ const module = "github.com/creel/creel"
 // layers is the table of docs/architecture.md. A package may import those before it,
 // and is known by the first part of its path under internal/.
 var layers = [][]string{
-	{"fault", "hostpath", "spelling", "plaintext", "boundedjson", "socket", "statefile", "statedir", "regularfile", "json5"},
+	{"fault", "hostpath", "spelling", "plaintext", "boundedjson", "socket", "statefile", "statedir", "regularfile", "progress", "json5"},
 	{"config", "patch", "wire", "confine", "cgroup", "toolchain", "gitrepo", "jsregexp", "shell", "skill", "audit", "engine"},
 	{"guest", "guestprogram", "image", "policy", "guard", "backend", "approval", "companion"},
 	{"sandbox", "tool"},

@@ -2,6 +2,7 @@ package creel
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,10 +12,12 @@ import (
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/engine"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/policy"
 	"github.com/creel/creel/internal/sandbox"
+	"github.com/creel/creel/internal/skill"
 	"github.com/creel/creel/internal/tool"
 )
 
@@ -108,13 +111,15 @@ func (s *Session) locate(r *resolution) (err error) {
 	r.root.Value = cmp.Or(r.root.Value, filepath.Join(state.Own, "sandboxes"))
 	root := hostpath.Real(r.root.Value)
 
-	for _, path := range slices.Concat([]string{root}, r.config.Files(), r.config.SecretFiles()) {
+	// Only one in the workspace could be reached.
+	sockets := slices.DeleteFunc(engine.Sockets(s.caller.Env), func(path string) bool { return !hostpath.Within(path, r.workspace.Value) })
+	for _, path := range slices.Concat([]string{root}, sockets, r.config.Files(), r.config.SecretFiles()) {
 		if path = hostpath.Real(path); !hostpath.Within(path, state.Config) || hostpath.Within(path, r.workspace.Value) {
 			r.hidden = append(r.hidden, path)
 		}
 	}
 	if r.access.Value != backend.AccessNone || !r.sandboxed {
-		if err := checkApart(r.workspace.Value, state.Config, state.Own, root, filepath.Join(state.Own, "registry"), filepath.Join(state.Own, "guard"), filepath.Join(state.Own, "approvals"), filepath.Join(state.Own, "skills")); err != nil {
+		if err := checkApart(r.workspace.Value, state.Config, state.Own, root); err != nil {
 			return err
 		}
 	}
@@ -125,6 +130,14 @@ func (s *Session) locate(r *resolution) (err error) {
 	r.want = s.runtime.sandboxes.NewWant(origin, root, backend.Request{
 		Access: r.access.Value, Config: settings, Hidden: r.hidden, Env: s.caller.Env, Umask: s.caller.Umask,
 	})
+	r.want.Env = func(ctx context.Context, base map[string]string) (map[string]string, error) {
+		return s.commandEnv(ctx, r, base, nil)
+	}
+	r.want.Skills = func() []skill.Skill {
+		agent := *r.agent
+		agent.Skills = settings.Skills
+		return skill.List(&agent, r.workspace.Value, state.Config, s.caller.Env)
+	}
 	return nil
 }
 
@@ -157,7 +170,11 @@ func (s *Session) findWorkspace(configured config.Setting[string]) (config.Setti
 
 // checkApart refuses a workspace that is the state directory or one of Creel's own
 // folders. One that merely holds them is fine, since they are hidden.
-func checkApart(workspace, configDir, ownDir string, folders ...string) error {
+func checkApart(workspace, configDir, ownDir, root string) error {
+	folders := []string{root}
+	for _, name := range []string{"registry", "guard", "approvals", "skills", "guest", "images"} {
+		folders = append(folders, filepath.Join(ownDir, name))
+	}
 	if workspace == configDir || workspace == ownDir || hostpath.WithinAny(workspace, folders) {
 		return fault.Policy.Errorf("%s holds Creel's own state, and cannot be a workspace", workspace).
 			WithFix("name another folder with --workspace, or move the state with --state-dir or sandbox.workspaceRoot")

@@ -2,7 +2,6 @@ package creel
 
 import (
 	"context"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -15,9 +14,11 @@ import (
 // Sandbox describes one sandbox of the state directory.
 type Sandbox struct {
 	Name string `json:"name"`
-	// Status is idle, busy or stopped. A stopped sandbox starts again when it is called.
-	Status    string `json:"status"`
-	Running   bool   `json:"running"`
+	// Status is idle, busy, stopped, paused or unreachable. A stopped sandbox starts again when it is called.
+	Status  string `json:"status"`
+	Running bool   `json:"running"`
+	// Problem says why it is unreachable.
+	Problem   string `json:"problem,omitempty"`
 	Backend   string `json:"backend"`
 	Scope     string `json:"scope"`
 	Agent     string `json:"agentId"`
@@ -26,11 +27,22 @@ type Sandbox struct {
 	// PrivateWorkspace is set if the sandbox has a workspace of its own with files
 	// in it, which [Runtime.Recreate] deletes.
 	PrivateWorkspace string `json:"privateWorkspace,omitempty"`
+	// Work is where it has files that exist nowhere else, and Size is their sum. They are
+	// measured if it is stopped, or if the filter asks.
+	Work []Work `json:"work,omitempty"`
+	Size int64  `json:"sizeBytes"`
+	// Image is a container's. ImageMatch is false if the config, or that name, now means another.
+	Image      string `json:"image,omitempty"`
+	ImageMatch bool   `json:"imageMatch"`
 	// ConfigMatch is false if the next call will replace the sandbox.
 	ConfigMatch bool      `json:"configMatch"`
 	CreatedAt   time.Time `json:"createdAt"`
 	LastUsedAt  time.Time `json:"lastUsedAt"`
 }
+
+// Work is a sandbox's private workspace, its home or its container's root, with files in it
+// that exist nowhere else.
+type Work = backend.Work
 
 // Filter picks sandboxes. The zero value picks all.
 type Filter struct {
@@ -38,6 +50,10 @@ type Filter struct {
 	Agent string `json:"agentId,omitempty"`
 	// Session picks those that this session's calls would use.
 	Session string `json:"sessionKey,omitempty"`
+	// Browser picks those that run a browser, in place of those that run the other tools.
+	Browser bool `json:"browser,omitempty"`
+	// Measure finds the Work of running sandboxes too, which can take seconds.
+	Measure bool `json:"measure,omitempty"`
 }
 
 // Sandboxes lists sandboxes, judging their config as caller would see it. If some
@@ -48,11 +64,10 @@ func (r *Runtime) Sandboxes(caller Caller, filter Filter) ([]Sandbox, error) {
 		return nil, err
 	}
 	records, err := r.sandboxes.Records()
-	sandboxes := []Sandbox{}
-	for _, record := range records {
-		if picks(record) {
-			sandboxes = append(sandboxes, r.describe(caller, record))
-		}
+	records = slices.DeleteFunc(records, func(record *sandbox.Record) bool { return record.Browser != filter.Browser || !picks(record) })
+	sandboxes := make([]Sandbox, len(records))
+	for i, condition := range r.sandboxes.Look(r.life, records) {
+		sandboxes[i] = r.describe(caller, records[i], condition, filter.Measure)
 	}
 	return sandboxes, err
 }
@@ -79,15 +94,18 @@ func (r *Runtime) picker(caller Caller, filter Filter) (func(*sandbox.Record) bo
 	}, session.identify(Selection{Agent: filter.Agent, Session: filter.Session})
 }
 
-func (r *Runtime) describe(caller Caller, record *sandbox.Record) Sandbox {
-	status := r.sandboxes.State(record)
+func (r *Runtime) describe(caller Caller, record *sandbox.Record, condition backend.Condition, measure bool) Sandbox {
 	described := Sandbox{
-		Name: record.Name, Status: status, Running: status != sandbox.Stopped, Backend: record.Backend, Scope: record.Scope,
-		Agent: record.Agent, Session: record.Session, Workspace: record.Workspace, CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsed,
+		Name: record.Name, Status: condition.State, Running: condition.State == sandbox.Idle || condition.State == sandbox.Busy, Problem: condition.Problem,
+		Backend: record.Backend, Scope: record.Scope, Agent: record.Agent, Session: record.Session, Workspace: record.Workspace,
+		Image: record.Plan.Image, ImageMatch: !condition.OldImage, CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsed,
 	}
-	private := backend.PrivateWorkspace(record.Dir)
-	if entries, _ := os.ReadDir(private); len(entries) > 0 {
-		described.PrivateWorkspace = private
+	// An engine that fails here is shown as unreachable the next time.
+	described.Work, _ = r.sandboxes.Work(r.life, record, condition.State == backend.Stopped || measure && condition.State != backend.Unreachable)
+	for _, work := range described.Work {
+		if described.Size += work.Bytes; work.Kind == "workspace" {
+			described.PrivateWorkspace = work.Where
+		}
 	}
 	selection := Selection{Agent: record.Agent, Session: record.Session}
 	if !record.Configured {
@@ -98,6 +116,7 @@ func (r *Runtime) describe(caller Caller, record *sandbox.Record) Sandbox {
 	}
 	if again, err := r.SessionFor(caller, selection).resolve(); err == nil {
 		described.ConfigMatch = r.sandboxes.Matches(record, again.want)
+		described.ImageMatch = described.ImageMatch && (described.Image == "" || described.Image == again.agent.Sandbox.Docker.Image.Value)
 	}
 	return described
 }

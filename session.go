@@ -133,6 +133,11 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 	case *tool.Process:
 		return s.process(ctx, r, call)
 	}
+	return s.onFiles(ctx, r, call)
+}
+
+// onFiles runs a call that works on files in the sandbox, or for a session without one, on the host.
+func (s *Session) onFiles(ctx context.Context, r *resolution, call tool.Call) (*Result, []string, error) {
 	if r.sandboxed {
 		return s.inSandbox(ctx, r, call, nil)
 	}
@@ -144,7 +149,7 @@ func (s *Session) call(ctx context.Context, name string, arguments []byte) (*Res
 	target := s.hostTarget(r)
 	target.Guest, target.Paths.Never = lease.Guest, r.hidden
 	target.Paths.Protect = append([]string{"**/.git"}, r.agent.Sandbox.Protect.Value...)
-	result, err = call.Run(ctx, target)
+	result, err := call.Run(ctx, target)
 	return result, nil, err
 }
 

@@ -17,14 +17,14 @@ func (s *Session) target(r *resolution, lease *sandbox.Lease) *tool.Target {
 	workspace := []string{plan.Workdir}
 	for _, m := range plan.Mounts {
 		if m.Role == backend.RoleWorkspace {
-			workspace = append(append(workspace, m.Target), m.Aliases...)
+			workspace = append(workspace, m.Targets()...)
 		}
 	}
 	target := r.baseTarget()
 	target.Guest, target.Saw = lease.Guest, lease.Saw
 	target.Paths, target.Workspace = wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, workspace
 	target.Env = func(ctx context.Context, overrides map[string]string) (map[string]string, error) {
-		return s.commandEnv(ctx, r, plan, overrides)
+		return s.commandEnv(ctx, r, lease.Env(), overrides)
 	}
 	return target
 }
@@ -43,8 +43,7 @@ func (r *resolution) baseTarget() *tool.Target {
 
 // commandEnv travels with each command, so a secret is in no record or process of
 // Creel's own, and a changed value needs no new sandbox.
-func (s *Session) commandEnv(ctx context.Context, r *resolution, plan *backend.Plan, overrides map[string]string) (map[string]string, error) {
-	env := maps.Clone(plan.Env)
+func (s *Session) commandEnv(ctx context.Context, r *resolution, env, overrides map[string]string) (map[string]string, error) {
 	for name, secret := range r.agent.Sandbox.Docker.Env {
 		value, err := r.config.Reveal(ctx, secret.Value, s.caller.Env)
 		if err != nil {

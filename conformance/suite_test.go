@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,7 +19,22 @@ import (
 	"github.com/creel/creel/internal/testhost"
 )
 
-var backends = []string{"native"}
+var (
+	engines  = []string{"docker", "podman"}
+	backends = append([]string{"native"}, engines...)
+)
+
+// TestMain puts a guest beside the tests, as a release has, so that each need not compile one.
+func TestMain(m *testing.M) {
+	program, err := os.Executable()
+	if err == nil {
+		err = testhost.BuildGuest(filepath.Dir(program))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 type args = map[string]any
 
@@ -30,7 +47,10 @@ type box struct {
 	runtime                *creel.Runtime
 }
 
-func eachBackend(t *testing.T, test func(b *box)) {
+func eachBackend(t *testing.T, test func(b *box)) { each(t, backends, test) }
+func eachEngine(t *testing.T, test func(b *box))  { each(t, engines, test) }
+
+func each(t *testing.T, backends []string, test func(b *box)) {
 	t.Parallel()
 	for _, backend := range backends {
 		t.Run(backend, func(t *testing.T) { test(newBox(t, backend)) })
@@ -50,6 +70,9 @@ func newBox(t *testing.T, backend string) *box {
 	b := &box{T: t, home: filepath.Join(top, "home"), selection: creel.Selection{Backend: backend}}
 	b.workspace, b.state = filepath.Join(b.home, "src", "my projé"), filepath.Join(b.home, ".creel")
 	b.caller = creel.Caller{Dir: b.workspace, Umask: 0o022, Env: map[string]string{"HOME": b.home, "PATH": "/usr/local/bin:/usr/bin:/bin", "HOST_TOKEN": "host-secret"}}
+	if backend != "native" {
+		maps.Copy(b.caller.Env, testhost.EngineEnv(t, backend))
+	}
 	b.put("README", "hello\n")
 	testhost.Write(t, filepath.Join(b.home, ".gitconfig"), "[user]\nname = A Tester\nemail = tester@example.com\n[init]\ndefaultBranch = main\n")
 	b.open()
@@ -57,6 +80,9 @@ func newBox(t *testing.T, backend string) *box {
 		b.recreate()
 		b.runtime.Close()
 	})
+	if backend != "native" {
+		return b
+	}
 	explanation, err := b.session().Explain(t.Context())
 	if err != nil {
 		t.Fatal(err)

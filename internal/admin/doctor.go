@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/creel/creel"
-	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 )
@@ -71,7 +69,7 @@ func (a Admin) Doctor(ctx context.Context, fix bool) (*Diagnosis, error) {
 	d.checkApprovals(loaded)
 	d.leftovers()
 	if loaded != nil {
-		d.checkSandbox(ctx, loaded)
+		d.checkSandboxes(ctx, loaded)
 	}
 	d.OK = !slices.ContainsFunc(d.Findings, func(f Finding) bool { return f.Level == LevelProblem })
 	return &d.Diagnosis, nil
@@ -207,50 +205,4 @@ func (d *doctor) leftovers() {
 	if _, err := os.Lstat(file); err == nil {
 		d.add(LevelNote, areaFiles, file+" ties OpenClaw's plugins to chat accounts. It approves no command, so Creel imports nothing from it and leaves it as it is", "")
 	}
-}
-
-// checkSandbox starts a trial sandbox for the default agent.
-func (d *doctor) checkSandbox(ctx context.Context, loaded *config.Config) {
-	explanation, err := d.explain(ctx, loaded)
-	switch {
-	case err != nil:
-		d.problem(areaSandbox, err)
-	case !explanation.Sandboxed:
-		d.add(LevelNote, areaSandbox, fmt.Sprintf("agent %s is not sandboxed, as sandbox.mode is %s", loaded.DefaultAgent(), explanation.Mode), "")
-	case explanation.Problem != nil:
-		d.problem(areaSandbox, explanation.Problem)
-	default:
-		d.add(LevelOK, areaSandbox, "a "+explanation.Backend+" sandbox starts here", "")
-		for _, p := range explanation.Protection {
-			if !p.Obtained && p.Detail != backend.NoLimitSet {
-				d.add(LevelNote, areaSandbox, fmt.Sprintf("it goes without %s: %s", p.Name, p.Detail), "")
-			}
-		}
-	}
-}
-
-func (d *doctor) explain(ctx context.Context, loaded *config.Config) (*creel.Explanation, error) {
-	workspace, err := os.MkdirTemp("", "creel-doctor-")
-	if err != nil {
-		return nil, fault.Input.Errorf("cannot make a workspace to try a sandbox on: %w", err).WithFix("set TMPDIR to a folder that you may write to")
-	}
-	defer os.RemoveAll(workspace)
-	runtime, err := creel.Open(creel.Options{StateDir: d.State.Config})
-	if err != nil {
-		return nil, err
-	}
-	defer runtime.Close()
-	caller := creel.ThisProcess()
-	caller.Env = d.Env
-	// With a session that is not the main one, mode non-main is tried too.
-	selection := creel.Selection{Session: "doctor"}
-	// Binds are judged by where they lie from the real workspace. Otherwise an empty one
-	// serves, so that it does not matter where the doctor is run.
-	if agent, err := loaded.Agent(""); err == nil && len(agent.Sandbox.Docker.Binds) > 0 {
-		if explanation, err := runtime.SessionFor(caller, selection).Explain(ctx); err == nil {
-			return explanation, nil
-		}
-	}
-	selection.Workspace = workspace
-	return runtime.SessionFor(caller, selection).Explain(ctx)
 }

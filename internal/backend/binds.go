@@ -2,11 +2,13 @@ package backend
 
 import (
 	"os"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/engine"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
 )
@@ -43,11 +45,11 @@ func parseBind(bind config.Setting[string], home string) (Mount, error) {
 		modes = strings.Split(parts[2], ",")
 	}
 	for _, mode := range modes {
-		valid = valid && slices.Contains([]string{"ro", "rw", "z", "Z"}, mode)
+		valid = valid && slices.Contains(strings.Fields("ro rw z Z cached delegated consistent private rprivate"), mode)
 	}
 	if !valid {
 		return Mount{}, fault.Input.Errorf("the bind %q (%s) is not understood", bind.Value, bind.Source).
-			WithFix(`write it as "/path/on/host:/path/in/sandbox:ro", with absolute paths and ro or rw`)
+			WithFix(`write it as "/path/on/host:/path/in/sandbox:ro", with absolute paths and ro or rw; mounts do not propagate`)
 	}
 	return Mount{
 		Role: RoleBind, Source: filepath.Clean(parts[0]), Target: filepath.Clean(parts[1]),
@@ -79,7 +81,7 @@ func checkBind(request *Request, m *Mount) error {
 		return refuse("%s is outside the workspace %s", m.Source, request.Workspace).
 			WithFix("if that is meant, set %s to true", docker.AllowExternalSources.ChangeWith)
 	}
-	for _, own := range []string{"/proc", "/dev", "/.creel"} {
+	for _, own := range []string{"/proc", "/dev", OwnDir} {
 		if hostpath.Within(m.Target, own) || m.Target == "/" {
 			return refuse("the sandbox needs that path for itself").WithFix("choose another target, such as /data")
 		}
@@ -98,11 +100,16 @@ func checkBind(request *Request, m *Mount) error {
 
 func blockedSources(request *Request) []string {
 	blocked := []string{"/etc", "/proc", "/sys", "/dev", "/root", "/boot", "/run", "/var/run"}
-	if home := request.Env["HOME"]; filepath.IsAbs(home) {
+	homes := []string{request.Env["HOME"]}
+	if account, err := user.Current(); err == nil {
+		homes = append(homes, account.HomeDir)
+	}
+	for _, home := range slices.DeleteFunc(homes, func(home string) bool { return !filepath.IsAbs(home) }) {
 		for _, name := range []string{".aws", ".cargo", ".config", ".docker", ".gnupg", ".netrc", ".npm", ".ssh"} {
 			blocked = append(blocked, filepath.Join(home, name))
 		}
 	}
+	blocked = append(blocked, engine.Sockets(request.Env)...)
 	for _, path := range blocked {
 		blocked = append(blocked, hostpath.Real(path))
 	}

@@ -1,10 +1,12 @@
 package backend
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
+	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
 )
 
@@ -21,8 +23,8 @@ const checkOutTheRest = `cd "$1" && export GIT_WORK_TREE="$1" GIT_DIR="$2" && se
 git diff --name-only -z --no-renames --ignore-submodules -- "$@" | git checkout-index -f -z --stdin
 git clean -ffdxq -- "$@"`
 
-// AddGit adds what git needs from outside the workspace, each at its host path.
-func (p *Plan) AddGit(request *Request) {
+// addGit adds what git needs from outside the workspace, each at its host path.
+func (p *Plan) addGit(request *Request) {
 	git, readOnly := request.Git, request.Access != AccessReadWrite
 	if git.Top != "" && git.Top != request.Workspace && !p.addRepositoryCopy(request) {
 		readOnly = true
@@ -60,4 +62,11 @@ func (p *Plan) addRepositoryCopy(request *Request) bool {
 	folder, _ := filepath.Rel(git.Top, request.Workspace) // both are absolute
 	p.Refresh = &Refresh{File: index, Argv: []string{"/bin/sh", "-c", checkOutTheRest, "sh", repositoryCopy, git.GitDir, folder}}
 	return true
+}
+
+// GitFiles are what a sandbox gets of the user's git settings: a system config that ends in
+// its core section, and the ignore file that this expects at ignorePath.
+func (r *Request) GitFiles(ctx context.Context, ignorePath string) (config, ignore []byte) {
+	config, ignore = gitrepo.UserConfig(ctx, r.Workspace, r.Env)
+	return fmt.Appendf(config, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = %s\n", ignorePath), ignore
 }

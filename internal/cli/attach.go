@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/term"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel"
@@ -47,6 +49,12 @@ func (a *attachment) run(ctx context.Context, conn *gateway.Conn) error {
 	})
 	outputs := map[string]*os.File{gateway.EventStdout: os.Stdout, gateway.EventStderr: os.Stderr}
 	pending, err := conn.Send(gateway.MethodRun, a.params, nil, func(event string, data []byte) {
+		if event == gateway.EventProgress {
+			if term.IsTerminal(int(os.Stderr.Fd())) {
+				warn(string(data) + "…")
+			}
+			return
+		}
 		// Output can overtake the word that the command has started.
 		if event != gateway.EventRequested && !a.started.Swap(true) {
 			if stopAsking(); a.params.Terminal != nil {

@@ -43,7 +43,7 @@ func Main(args []string) int {
 	run := a.runCommand()
 	root.AddCommand(run, a.toolCommand(), a.mcpCommand(), a.sandboxCommand(), a.gatewayCommand(), a.configCommand(), a.versionCommand())
 	root.AddCommand(a.approvalsCommand(a.pendingCommand(), a.resolveCommand(), a.watchCommand(), a.companionCommand(), a.checkCommand()))
-	root.AddCommand(a.auditCommand(), a.execPolicyCommand(), a.doctorCommand(), a.importCommand())
+	root.AddCommand(a.auditCommand(), a.execPolicyCommand(), a.doctorCommand(), a.importCommand(), a.imageCommand())
 	root.SetArgs(args)
 
 	command, err := root.ExecuteContextC(context.Background())

@@ -56,6 +56,10 @@ func printExplanation(e *creel.Explanation) {
 		rows = append(rows, []string{p.Name, either(p.Obtained, "yes", "no"), p.Detail + either(p.ChangeWith == "", "", " "+origin(p.SetBy, p.ChangeWith))})
 	}
 	section("Protection")
+	for _, s := range e.Skills {
+		rows = append(rows, []string{s.Name, cmp.Or(s.Path, "(not shown)"), "from " + s.Source + either(s.WhyNot == "", "", "; "+s.WhyNot)})
+	}
+	section("Skills")
 	for _, t := range e.Tools {
 		rows = append(rows, []string{t.Tool, either(t.Allowed, "allowed", "denied"), t.Reason + " " + origin(t.Source, t.ChangeWith)})
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/docker/go-units"
 	"github.com/spf13/cobra"
 
 	"github.com/creel/creel"
@@ -17,7 +19,8 @@ import (
 )
 
 func (a *app) sandboxCommand() *cobra.Command {
-	return group("sandbox", "List, explain and recreate sandboxes", a.listCommand(), a.explainCommand(), a.recreateCommand())
+	return group("sandbox", "List, explain, recreate and prune sandboxes, and put files in them",
+		a.listCommand(), a.explainCommand(), a.recreateCommand(), a.pruneCommand(), a.stageCommand())
 }
 
 func (a *app) list(ctx context.Context, filter creel.Filter) (listing gateway.Listing, err error) {
@@ -28,35 +31,51 @@ func (a *app) list(ctx context.Context, filter creel.Filter) (listing gateway.Li
 }
 
 func (a *app) listCommand() *cobra.Command {
-	return a.withJSON(&cobra.Command{
+	var filter creel.Filter
+	list := &cobra.Command{
 		Use: "list", Short: "List the sandboxes", Example: "  creel sandbox list", Args: exactArgs(0),
 		RunE: func(self *cobra.Command, _ []string) error {
-			listing, err := a.list(self.Context(), creel.Filter{})
+			listing, err := a.list(self.Context(), filter)
 			switch {
 			case err != nil:
 				return err
 			case a.json:
 				return printJSON(listing)
-			case len(listing.Sandboxes) == 0:
-				fmt.Println("There are no sandboxes. The first call makes one, as in `creel run -- true`.")
-			default:
+			case len(listing.Sandboxes) > 0:
 				printSandboxes(listing.Sandboxes)
+			case filter.Browser:
+				fmt.Println("There are no browser sandboxes.")
+			default:
+				fmt.Println("There are no sandboxes. The first call makes one, as in `creel run -- true`.")
 			}
 			return nil
 		},
-	})
+	}
+	list.Flags().BoolVar(&filter.Browser, "browser", false, "list the sandboxes that run a browser")
+	return a.withJSON(list)
 }
 
 func printSandboxes(sandboxes []creel.Sandbox) {
-	rows := [][]string{{"NAME", "STATUS", "BACKEND", "CONFIG", "AGE", "IDLE", "AGENT", "SESSION", "WORKSPACE"}}
+	rows := [][]string{{"NAME", "STATUS", "BACKEND", "IMAGE", "CONFIG", "AGE", "IDLE", "AGENT", "SESSION", "WORKSPACE"}}
+	var problems []string
 	for _, s := range sandboxes {
 		rows = append(rows, []string{
-			s.Name, s.Status, s.Backend, either(s.ConfigMatch, "current", "changed"), since(s.CreatedAt), either(s.Status == "busy", "-", since(s.LastUsedAt)),
+			s.Name, s.Status + either(s.Status == "stopped" && len(s.Work) > 0, ", holds "+size(s.Size), ""), s.Backend,
+			cmp.Or(s.Image, "-") + either(s.ImageMatch || s.Problem != "", "", " (changed)"), either(s.ConfigMatch, "current", "changed"),
+			since(s.CreatedAt), either(s.Status == "busy", "-", since(s.LastUsedAt)),
 			either(s.Scope == "shared", "(all)", s.Agent), either(s.Scope == "session", s.Session, "(all)"), s.Workspace,
 		})
+		if s.Problem != "" && !slices.Contains(problems, s.Problem) {
+			problems = append(problems, s.Problem)
+		}
 	}
 	printTable("", rows)
+	for _, problem := range problems {
+		warn(problem)
+	}
 }
+
+func size(bytes int64) string { return units.BytesSize(float64(bytes)) }
 
 func since(moment time.Time) string { return roughly(time.Since(moment)) }
 
@@ -74,13 +93,13 @@ func roughly(elapsed time.Duration) string {
 }
 
 func (a *app) recreateCommand() *cobra.Command {
-	var filter creel.Filter
+	filter := creel.Filter{Measure: true}
 	var all, force bool
 	recreate := &cobra.Command{
-		Use:   "recreate {NAME... | --all | --agent ID | --session KEY}",
+		Use:   "recreate {NAME... | --all | --agent ID | --session KEY} [--browser] [--force]",
 		Short: "Remove sandboxes, so that the next call makes them anew",
 		Long: "Remove sandboxes, so that the next call makes them anew.\n\n" +
-			"This ends their processes and deletes their homes and private workspaces. Your own workspace is never touched.",
+			"This ends their processes and deletes their homes, private workspaces and containers. Your own workspace is never touched.",
 		Example: "  creel sandbox recreate --all\n  creel sandbox recreate --agent main --force",
 		RunE: func(self *cobra.Command, names []string) error {
 			ways := slices.DeleteFunc([]bool{len(names) > 0, all, filter.Agent != "", filter.Session != ""}, func(used bool) bool { return !used })
@@ -115,26 +134,34 @@ func (a *app) recreateCommand() *cobra.Command {
 	flags.BoolVar(&all, "all", false, "every sandbox")
 	flags.StringVar(&filter.Agent, "agent", "", "the sandboxes of this agent")
 	flags.StringVar(&filter.Session, "session", "", "the sandboxes that this session uses")
+	flags.BoolVar(&filter.Browser, "browser", false, "the sandboxes that run a browser, in place of the others")
 	flags.BoolVar(&force, "force", false, "do not ask before ending work or deleting a private workspace")
 	return a.withJSON(recreate)
 }
 
-// confirmLosses asks only if more than caches would go.
+// confirmLosses names all that would go, and asks if that is more than a home.
 func confirmLosses(sandboxes []creel.Sandbox, force bool) error {
-	losses := 0
+	grave := false
 	for _, s := range sandboxes {
 		if s.Status == "busy" {
 			warn("this ends the work running in " + s.Name)
-			losses++
 		}
-		if s.PrivateWorkspace != "" {
-			warn("this deletes the files in " + s.PrivateWorkspace)
-			losses++
-		}
+		warnOfDeletion(s.Work)
+		grave = grave || s.Status == "busy" || slices.ContainsFunc(s.Work, func(work creel.Work) bool { return work.Kind != "home" })
 	}
-	if losses == 0 || force {
+	if !grave || force {
 		return nil
 	}
+	return confirm()
+}
+
+func warnOfDeletion(works []creel.Work) {
+	for _, work := range works {
+		warn(fmt.Sprintf("this deletes the files in %s (%s)", work.Where, size(work.Bytes)))
+	}
+}
+
+func confirm() error {
 	if isForeground() {
 		fmt.Fprint(os.Stderr, "Go on? [y/N] ")
 		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no

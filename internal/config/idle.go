@@ -8,7 +8,7 @@ import (
 // idleKeys are accepted, and read by nothing in this build. Each is known by the end of
 // its path, so that it is found in an agent's own blocks too.
 func idleKeys() []string {
-	return strings.Fields(`sandbox.sessionToolsVisibility sandbox.ssh sandbox.browser docker.containerPrefix docker.capDrop
+	return strings.Fields(`sandbox.sessionToolsVisibility sandbox.ssh sandbox.browser
 		exec.node exec.reviewer exec.approvalRunningNoticeMs exec.notifyOnExit exec.notifyOnExitEmptySuccess
 		entries.openshell.enabled entries.openshell.config secrets.egressProxy`)
 }

@@ -55,6 +55,9 @@ func (c *Config) resolve(id string) (*Agent, error) {
 			ElevatedDefault: top.get("agents", "defaults", "elevatedDefault").text(),
 		},
 	}
+	if agent.Sandbox.Skills = agent.Skills; agent.Sandbox.Scope.Value == "shared" {
+		agent.Sandbox.Skills = c.resolveSkills(c.agentView(""))
+	}
 	// As in OpenClaw, so that agents do not share files unless told to.
 	if id != "" && id != c.DefaultAgent() && agent.Workspace.Source.IsSet() && own.get("workspace").winner().node == nil {
 		agent.Workspace.Value = filepath.Join(agent.Workspace.Value, id)
@@ -119,9 +122,21 @@ func engineKeys(docker view) []place {
 }
 
 func resolveDocker(docker view) Docker {
+	trimmed := func(name string) Setting[string] {
+		return setting(docker.get(name), func(n *json5.Node) string { return strings.TrimSpace(n.Text + strings.Join(asTexts(n), "\n")) })
+	}
 	d := Docker{
+		Image:                trimmed("image"),
+		ContainerPrefix:      trimmed("containerPrefix"),
+		User:                 trimmed("user"),
+		SetupCommand:         trimmed("setupCommand"),
+		GPUs:                 trimmed("gpus"),
+		ReadOnlyRoot:         docker.get("readOnlyRoot").flag(),
+		CapDrop:              setting(docker.get("capDrop"), asCapabilities),
+		SeccompProfile:       trimmed("seccompProfile"),
+		AppArmorProfile:      trimmed("apparmorProfile"),
 		Workdir:              setting(docker.get("workdir"), func(n *json5.Node) string { return path.Clean(n.Text) }),
-		Network:              setting(docker.get("network"), func(n *json5.Node) string { return strings.TrimSpace(n.Text) }),
+		Network:              trimmed("network"),
 		Tmpfs:                docker.get("tmpfs").texts(),
 		DNS:                  docker.get("dns").texts(),
 		ExtraHosts:           docker.get("extraHosts").texts(),
@@ -134,6 +149,9 @@ func resolveDocker(docker view) Docker {
 		AllowReservedTargets: docker.get("dangerouslyAllowReservedContainerTargets").flag(),
 		AllowExternalSources: docker.get("dangerouslyAllowExternalBindSources").flag(),
 		EngineOnly:           map[string]Source{},
+	}
+	if profile := &d.SeccompProfile; profile.Value != "" {
+		profile.Value = fromDir(filepath.Dir(profile.Source.File), profile.Value)
 	}
 	for _, p := range docker.get("binds").children() {
 		d.Binds = append(d.Binds, settingAt(p, asText))
@@ -151,6 +169,14 @@ func resolveDocker(docker view) Docker {
 		d.EngineOnly[p.name()] = p.source()
 	}
 	return d
+}
+
+func asCapabilities(n *json5.Node) []string {
+	names := asTexts(n)
+	for i, name := range names {
+		names[i] = strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(name)), "CAP_")
+	}
+	return names
 }
 
 // checkNetworks refuses joining another container's network without leave. It

@@ -48,8 +48,8 @@ func dockerRule() *rule {
 	ulimitName := oneOf("core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice", "nofile", "nproc",
 		"rss", "rtprio", "rttime", "sigpending", "stack")
 	return object(
-		field{"image", text(), "", "The container's image."},
-		field{"containerPrefix", anyText(), "", "What container names start with."},
+		field{"image", text(), `"openclaw-sandbox:bookworm-slim"`, "The container's image."},
+		field{"containerPrefix", matching(`^([a-zA-Z0-9][\w.-]*)?$`, "openclaw-sbx-"), `"openclaw-sbx-"`, "What container names start with."},
 		field{"workdir", text().checked(checkWorkdir), `"/workspace"`, "Where the workspace appears in the sandbox."},
 		field{"readOnlyRoot", boolean(), `true`, "Keep the root file system read-only."},
 		field{"tmpfs", listOf(text().checked(checkTmpfs)), `["/tmp", "/var/tmp", "/run"]`, "Writable scratch directories."},

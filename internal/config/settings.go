@@ -65,10 +65,24 @@ type Sandbox struct {
 	IdleLimit       Setting[time.Duration]
 	AgeLimit        Setting[time.Duration]
 	Docker          Docker
+	// Skills are the agent's, or in a shared sandbox those of agents.defaults.
+	Skills Skills
 }
 
 // Docker is the sandbox.docker block, which other backends honour in part.
 type Docker struct {
+	Image           Setting[string]
+	ContainerPrefix Setting[string]
+	User            Setting[string]
+	SetupCommand    Setting[string]
+	GPUs            Setting[string]
+	ReadOnlyRoot    Setting[bool]
+	// CapDrop holds names in upper case, without CAP_.
+	CapDrop Setting[[]string]
+	// SeccompProfile is absolute, if it is set.
+	SeccompProfile  Setting[string]
+	AppArmorProfile Setting[string]
+
 	Workdir    Setting[string]
 	Network    Setting[string]
 	Tmpfs      Setting[[]string]

@@ -32,7 +32,7 @@ func explainRefusal(step string, errno unix.Errno, program string, read func(pat
 			WithFix("remove sandboxes with `creel sandbox recreate --all`, or raise the limit that is too low in `sysctl user`, as in `sudo sysctl -w user.max_user_namespaces=16384`")
 	case strings.Contains(step, noMountPoint):
 		return refused("a mount has no place to go").
-			WithFix("make that path on the host, or choose another in sandbox.docker.workdir, binds or tmpfs; Creel adds nothing to the workspace or the system's folders")
+			WithFix(FixMountPoint)
 	case denied && read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return refused("AppArmor restricts user namespaces to programs with a profile, as on Ubuntu 24.04").
 			WithFix("give this one program a profile:\n%s", apparmorFix(program))

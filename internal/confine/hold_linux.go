@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // Hold mounts each path of the running sandbox onto itself, unless that has been
@@ -21,7 +23,10 @@ func (p *Process) Hold(holds []Hold) error {
 	defer unix.Close(root)
 	var missing []rebind
 	for _, hold := range holds {
-		if isHeld(root, hold) {
+		switch exists, mounted, readOnly := lookAt(root, hold.Path); {
+		case hold.Anchor && !mounted:
+			return fmt.Errorf("the mount at %s has been moved or removed", hold.Path)
+		case hold.Anchor, !exists, readOnly, mounted && !hold.ReadOnly:
 			continue
 		}
 		path, err := unix.BytePtrFromString(hold.Path)
@@ -37,21 +42,23 @@ func (p *Process) Hold(holds []Hold) error {
 	if len(missing) == 0 {
 		return nil
 	}
-	return p.withPidfd(func(pidfd int) error { return rebindInside(pidfd, missing) })
+	namespaces := uintptr(unix.CLONE_NEWNS)
+	if hostpath.Identity(fmt.Sprintf("/proc/%d/ns/user", p.Mark.PID)) != hostpath.Identity("/proc/self/ns/user") {
+		namespaces |= unix.CLONE_NEWUSER
+	}
+	return p.withPidfd(func(pidfd int) error { return rebindInside(pidfd, namespaces, missing) })
 }
 
-func isHeld(root int, hold Hold) bool {
-	fd, err := openPath(root, hold.Path)
+func lookAt(root int, path string) (exists, mounted, readOnly bool) {
+	fd, err := openPath(root, path)
 	if err != nil {
-		return errors.Is(err, unix.ENOENT)
+		return !errors.Is(err, unix.ENOENT), false, false
 	}
 	defer unix.Close(fd)
 	var stat unix.Statx_t
 	var fs unix.Statfs_t
-	if unix.Fstatfs(fd, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0 {
-		return true
-	}
-	return !hold.ReadOnly && unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	mounted = unix.Statx(fd, "", unix.AT_EMPTY_PATH, 0, &stat) == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
+	return true, mounted, unix.Fstatfs(fd, &fs) == nil && fs.Flags&unix.ST_RDONLY != 0
 }
 
 type rebind struct {
@@ -62,7 +69,7 @@ type rebind struct {
 // rebindInside does the mounts from a forked child. The guest has no privilege to
 // do them, and only a process with one thread may enter its user namespace, where
 // its owner has them all.
-func rebindInside(pidfd int, rebinds []rebind) error {
+func rebindInside(pidfd int, namespaces uintptr, rebinds []rebind) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	// The child has no Go runtime to handle a signal with.
@@ -72,7 +79,7 @@ func rebindInside(pidfd int, rebinds []rebind) error {
 		return err
 	}
 	how := &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	pid, errno := forkAndRebind(uintptr(pidfd), rebinds, how, new(byte))
+	pid, errno := forkAndRebind(uintptr(pidfd), namespaces, rebinds, how, new(byte))
 	if err := unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil); err != nil || errno != 0 {
 		return errors.Join(err, errno)
 	}
@@ -93,12 +100,12 @@ func rebindInside(pidfd int, rebinds []rebind) error {
 //go:nosplit
 //go:norace
 //go:nocheckptr
-func forkAndRebind(pidfd uintptr, rebinds []rebind, how *unix.OpenHow, empty *byte) (uintptr, syscall.Errno) {
+func forkAndRebind(pidfd, namespaces uintptr, rebinds []rebind, how *unix.OpenHow, empty *byte) (uintptr, syscall.Errno) {
 	pid, _, errno := syscall.RawSyscall6(unix.SYS_CLONE, 0, 0, 0, 0, 0, 0)
 	if pid != 0 || errno != 0 {
 		return pid, errno
 	}
-	_, _, errno = syscall.RawSyscall6(unix.SYS_SETNS, pidfd, unix.CLONE_NEWUSER|unix.CLONE_NEWNS, 0, 0, 0, 0)
+	_, _, errno = syscall.RawSyscall6(unix.SYS_SETNS, pidfd, namespaces, 0, 0, 0, 0)
 	for i := 0; i < len(rebinds) && errno == 0; i++ {
 		// Opened one by one, since a path may lead through the mount before it.
 		var point, tree uintptr

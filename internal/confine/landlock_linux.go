@@ -13,13 +13,6 @@ const (
 	// fileAccess is what a rule may grant on something that is not a folder.
 	fileAccess = unix.LANDLOCK_ACCESS_FS_EXECUTE | unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE |
 		unix.LANDLOCK_ACCESS_FS_TRUNCATE | unix.LANDLOCK_ACCESS_FS_IOCTL_DEV | unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
-
-	// MinLandlock is the first version that lets a file be renamed into another
-	// folder, without which few builds work.
-	MinLandlock = 2
-	// SocketLandlock is the first version that keeps a sandbox from connecting to a
-	// socket of the host that lies in a mounted folder.
-	SocketLandlock = 9
 )
 
 // LandlockVersion returns the kernel's Landlock ABI, or 0 if it has none.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -13,12 +14,6 @@ import (
 
 // ErrGone says that a sandbox's first process, and so all of it, has ended.
 var ErrGone = errors.New("the sandbox has ended")
-
-// Mark names one process for all time, unlike its PID alone.
-type Mark struct {
-	PID   int    `json:"pid"`
-	Start string `json:"start"` // the boot, and the tick in it
-}
 
 // Process is the first process of a sandbox.
 type Process struct {
@@ -46,20 +41,36 @@ func (m Mark) Alive() bool {
 	return start == m.Start && state != "" && state != "Z"
 }
 
-var bootID = sync.OnceValue(func() string {
+// BootID names this run of the kernel.
+var BootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return strings.TrimSpace(string(id))
 })
 
-func readStat(pid int) (start, state string) {
+// statFields are those after the name, which may hold anything.
+func statFields(pid int) []string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// Counted from the end of the name, which may hold anything.
+	return strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+}
+
+// Parent returns 0 for a process that was started from outside this PID namespace, and -1
+// for one that is gone.
+func Parent(pid int) int {
+	fields := statFields(pid)
+	if len(fields) < 2 {
+		return -1
+	}
+	parent, _ := strconv.Atoi(fields[1])
+	return parent
+}
+
+func readStat(pid int) (start, state string) {
 	const startField = 19
-	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	fields := statFields(pid)
 	if len(fields) <= startField {
 		return "", ""
 	}
-	return bootID() + "/" + fields[startField], fields[0]
+	return BootID() + "/" + fields[startField], fields[0]
 }
 
 // OpenProcess returns the process that has this number now, and reaps it if it is a child.

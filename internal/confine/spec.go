@@ -7,7 +7,10 @@
 // follows is confined, with or without cgo.
 package confine
 
-import "os"
+import (
+	"fmt"
+	"os"
+)
 
 // Spec describes a sandbox.
 type Spec struct {
@@ -56,6 +59,9 @@ type Mount struct {
 	Options []string // for Tmpfs
 }
 
+// FixMountPoint is the advice for a mount whose target lies in a folder of the host, and is not there.
+const FixMountPoint = "make that path on the host, or choose another in sandbox.docker.workdir, binds or tmpfs; Creel does not make it in a folder of yours"
+
 // Link is a symbolic link.
 type Link struct{ Path, Target string }
 
@@ -73,13 +79,39 @@ type Identity struct {
 	ForRoot bool
 }
 
+// Mark names one process for all time, unlike its PID alone.
+type Mark struct {
+	PID   int    `json:"pid"`
+	Start string `json:"start"` // the boot, and the tick in it
+}
+
 // Hold is a path in a running sandbox that must not be renamed, removed or, if
 // ReadOnly, written.
 type Hold struct {
 	Path     string
 	ReadOnly bool
+	// Anchor is a mount that must still be there. Had the sandbox moved it, the paths
+	// in it would seem not to exist.
+	Anchor bool
 }
 
 // LeanRuntime is the environment in which a Go program starts and answers soonest:
 // one thread to run on, which spares the waking of others, and one heap for C.
 func LeanRuntime() []string { return []string{"GOMAXPROCS=1", "MALLOC_ARENA_MAX=1"} }
+
+const (
+	// MinLandlock is the first version that lets a file be renamed into another
+	// folder, without which few builds work.
+	MinLandlock = 2
+	// SocketLandlock is the first version that keeps a sandbox from connecting to a
+	// socket of the host that lies in a mounted folder.
+	SocketLandlock = 9
+)
+
+// DescribeLandlock says what a version of Landlock gives.
+func DescribeLandlock(version int) string {
+	if version < SocketLandlock {
+		return fmt.Sprintf("ABI %d; before ABI %d, a host's socket that lies in the workspace can be reached", version, SocketLandlock)
+	}
+	return fmt.Sprint("ABI ", version)
+}

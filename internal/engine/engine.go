@@ -18,6 +18,7 @@ import (
 
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/wire"
 )
 
 // The kinds of engine, which are the names of their programs too.
@@ -47,15 +48,10 @@ type Engine struct {
 // untrusted one are dropped, also for the helpers that the program starts: a sandbox
 // could have put its own "docker" there.
 func Find(kind string, env map[string]string, untrusted []string) (*Engine, error) {
-	dirs := slices.DeleteFunc(filepath.SplitList(env["PATH"]), func(dir string) bool {
-		return !filepath.IsAbs(dir) || hostpath.WithinAny(filepath.Clean(dir), untrusted) || hostpath.WithinAny(hostpath.Real(dir), untrusted)
-	})
-	for _, dir := range dirs {
-		if program, err := exec.LookPath(filepath.Join(dir, kind)); err == nil && !hostpath.WithinAny(hostpath.Real(program), untrusted) {
-			e := &Engine{Kind: kind, Program: program, Env: maps.Clone(env)}
-			e.Env["PATH"] = strings.Join(dirs, ":")
-			return e, nil
-		}
+	if program, path := hostpath.Program(kind, env["PATH"], untrusted); program != "" {
+		e := &Engine{Kind: kind, Program: program, Env: maps.Clone(env)}
+		e.Env["PATH"] = path
+		return e, nil
 	}
 	return nil, fault.Sandbox.Errorf("there is no %s program on PATH, outside the folders that a sandbox can write", kind).
 		WithFix("install %s, or choose another sandbox.backend; `creel sandbox explain` shows the key that chose this one", kind)
@@ -73,7 +69,9 @@ func (e *Engine) ToStore() *Engine {
 }
 
 // Key is the same for two values that lead to one engine in the same way.
-func (e *Engine) Key() string { return strings.Join(append(e.ToStore().environ(), e.Program), "\x00") }
+func (e *Engine) Key() string {
+	return strings.Join(append(wire.Environment(e.ToStore().Env), e.Program), "\x00")
+}
 
 // Address says where the engine is, for a message.
 func (e *Engine) Address() string {
@@ -83,24 +81,27 @@ func (e *Engine) Address() string {
 	return cmp.Or(e.Env["DOCKER_HOST"], e.Env["DOCKER_CONTEXT"], "the default place")
 }
 
+// Sockets lists the sockets that env names for an engine. Whoever reaches one has the machine.
+func Sockets(env map[string]string) []string {
+	var paths []string
+	for _, name := range []string{"DOCKER_HOST", "CONTAINER_HOST"} {
+		if path, found := strings.CutPrefix(env[name], "unix://"); found && filepath.IsAbs(path) {
+			paths = append(paths, hostpath.Real(path))
+		}
+	}
+	return paths
+}
+
 // Uninstalled reports whether the engine's program is gone.
 func (e *Engine) Uninstalled() bool {
 	_, err := os.Stat(e.Program)
 	return os.IsNotExist(err)
 }
 
-func (e *Engine) environ() []string {
-	env := make([]string, 0, len(e.Env))
-	for _, name := range slices.Sorted(maps.Keys(e.Env)) {
-		env = append(env, name+"="+e.Env[name])
-	}
-	return env
-}
-
 // Command returns the engine's program with args, ready to start.
 func (e *Engine) Command(ctx context.Context, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, e.Program, args...)
-	command.Env, command.Dir = e.environ(), "/"
+	command.Env, command.Dir = wire.Environment(e.Env), "/"
 	// Podman does the work itself, and must be left to clean up.
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	command.WaitDelay = 3 * time.Second
@@ -119,7 +120,7 @@ func (e *Engine) Output(ctx context.Context, args ...string) ([]byte, error) {
 	case err == nil:
 		return output, nil
 	case ctx.Err() != nil:
-		return output, ctx.Err()
+		return output, context.Cause(ctx)
 	case bounded.Err() != nil:
 		return output, e.down("no answer came in " + patience.String())
 	}

@@ -101,7 +101,7 @@ func (c *connection) handshake() error {
 	reply := hello{Type: "hello-ok", Protocol: protocolVersion}
 	reply.Server.Version, reply.Server.Build, reply.Server.ConnID = Version(), build(), rand.Text()
 	reply.Features.Methods = append(slices.Sorted(maps.Keys(methods())), methodCancel)
-	reply.Features.Events = []string{EventStarted, EventStdout, EventStderr, EventRequested, EventResolved}
+	reply.Features.Events = []string{EventProgress, EventStarted, EventStdout, EventStderr, EventRequested, EventResolved}
 	reply.Auth.Role, reply.Policy.MaxPayload = "operator", MaxFrameBytes
 	_ = c.frames.conn.SetReadDeadline(time.Time{})
 	return c.frames.write(response(in.ID, reply, nil), nil)

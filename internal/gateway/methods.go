@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"errors"
 	"sync"
 
@@ -8,6 +9,7 @@ import (
 
 	"github.com/creel/creel"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/progress"
 )
 
 type method func(*connection, *request) (any, error)
@@ -42,6 +44,10 @@ var methods = sync.OnceValue(func() map[string]method {
 		MethodRecreate: withParams(func(c *connection, r *request, params RecreateParams) (any, error) {
 			return params, c.server.runtime.Recreate(r.ctx, params.Names...)
 		}),
+		MethodPrune: withParams(prune),
+		MethodStage: withParams(func(c *connection, r *request, params StageParams) (any, error) {
+			return c.session(params.Selection).Stage(r.ctx, params.Name, bytes.NewReader(params.Content))
+		}),
 		MethodRun:     withParams(run),
 		MethodControl: withParams(control),
 
@@ -71,6 +77,15 @@ func listSandboxes(c *connection, _ *request, filter creel.Filter) (any, error) 
 	return listing, err
 }
 
+func prune(c *connection, r *request, options creel.PruneOptions) (any, error) {
+	pruned, err := c.server.runtime.Prune(r.ctx, c.caller, options)
+	pruning := Pruning{DryRun: options.DryRun, Sandboxes: pruned}
+	if pruned != nil && err != nil {
+		pruning.Problem, err = err.Error(), nil
+	}
+	return pruning, err
+}
+
 type eventWriter struct {
 	frames    *frames
 	id, event string
@@ -82,7 +97,10 @@ func (w eventWriter) Write(data []byte) (int, error) {
 
 func run(c *connection, r *request, params RunParams) (any, error) {
 	params.Stdout, params.Stderr = eventWriter{c.frames, r.ID, EventStdout}, eventWriter{c.frames, r.ID, EventStderr}
-	process, err := c.session(params.Selection).Start(c.withApprover(r, params.Approver, params.ApprovalID), params.Command)
+	ctx := progress.With(c.withApprover(r, params.Approver, params.ApprovalID), func(step string) {
+		_, _ = eventWriter{c.frames, r.ID, EventProgress}.Write([]byte(step)) // a lost client ends r.ctx
+	})
+	process, err := c.session(params.Selection).Start(ctx, params.Command)
 	if err != nil {
 		return nil, err
 	}

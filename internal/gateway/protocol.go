@@ -27,6 +27,8 @@ const (
 	MethodExplain  = "sandbox.explain"
 	MethodList     = "sandbox.list"
 	MethodRecreate = "sandbox.recreate"
+	MethodPrune    = "sandbox.prune"
+	MethodStage    = "sandbox.stage"
 	MethodRun      = "run.start"
 	MethodControl  = "run.control"
 
@@ -40,9 +42,10 @@ const (
 const (
 	eventChallenge = "connect.challenge"
 
-	EventStarted = "run.started"
-	EventStdout  = "run.stdout"
-	EventStderr  = "run.stderr"
+	EventProgress = "run.progress"
+	EventStarted  = "run.started"
+	EventStdout   = "run.stdout"
+	EventStderr   = "run.stderr"
 
 	EventRequested = "exec.approval.requested"
 	EventResolved  = "exec.approval.resolved"
@@ -127,6 +130,21 @@ type Listing struct {
 // RecreateParams are the parameters and the payload of MethodRecreate.
 type RecreateParams struct {
 	Names []string `json:"names"`
+}
+
+// Pruning is the payload of MethodPrune, whose parameters are creel.PruneOptions.
+type Pruning struct {
+	DryRun    bool           `json:"dryRun"`
+	Sandboxes []creel.Pruned `json:"sandboxes"`
+	// Problem says that some sandboxes could not be looked at.
+	Problem string `json:"problem,omitempty"`
+}
+
+// StageParams are the parameters of MethodStage, whose payload is a creel.Staged.
+type StageParams struct {
+	creel.Selection
+	Name    string `json:"name"`
+	Content []byte `json:"content"`
 }
 
 // RunParams are the parameters of MethodRun, whose payload is a creel.Exit.

@@ -6,9 +6,6 @@ import (
 	"strings"
 )
 
-// maxLinks is how many symbolic links Linux follows in one path.
-const maxLinks = 40
-
 // Join returns path as seen from dir. It does not clean the result, since
 // where ".." leads depends on the links before it.
 func Join(dir, path string) string {
@@ -33,36 +30,6 @@ func ExpandHome(path, home string) string {
 		home = account.HomeDir
 	}
 	return home + "/" + rest
-}
-
-// Resolve follows an absolute path one name at a time, as the kernel does. It
-// shows each real path on the way to step, which returns the target if that is
-// a link, or false to stop there. The result is the last path reached.
-func Resolve(path string, step func(path string) (target string, ok bool)) (reached string, ok bool) {
-	reached = "/"
-	for links := 0; path != ""; {
-		var name string
-		name, path, _ = strings.Cut(path, "/")
-		next := filepath.Join(reached, name)
-		if name == "" || name == "." || name == ".." {
-			reached = next
-			continue
-		}
-		target, ok := step(next)
-		switch {
-		case !ok || target != "" && links == maxLinks:
-			return next, false
-		case target == "":
-			reached = next
-		default:
-			links++
-			path = target + "/" + path
-			if filepath.IsAbs(target) {
-				reached = "/"
-			}
-		}
-	}
-	return reached, true
 }
 
 // realPath returns path without links, or "" if it leads nowhere.

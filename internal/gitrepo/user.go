@@ -108,7 +108,8 @@ func (u *userFiles) load(path string, depth int) {
 func askGit(ctx context.Context, workspace string, env map[string]string) (entries []Entry, ok bool) {
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, findGit(env["PATH"], workspace), "config", "--list", "--show-scope", "-z")
+	git, _ := hostpath.Program("git", env["PATH"], []string{workspace})
+	cmd := exec.CommandContext(ctx, git, "config", "--list", "--show-scope", "-z")
 	cmd.Dir = workspace
 	cmd.Env = []string{"LC_ALL=C"}
 	for _, name := range []string{"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"} {
@@ -135,27 +136,12 @@ func askGit(ctx context.Context, workspace string, env map[string]string) (entri
 	return entries, true
 }
 
-// findGit returns the first git on the search path that no sandbox could have
-// put there, or "".
-func findGit(searchPath, workspace string) string {
-	for _, dir := range filepath.SplitList(searchPath) {
-		path, ok := resolveOwn(dir+"/git", workspace)
-		if !ok || dir == "" || hostpath.Within(path, workspace) {
-			continue
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return dir + "/git"
-		}
-	}
-	return ""
-}
-
 // resolveOwn resolves an absolute path, unless it takes a link in the workspace.
 func resolveOwn(path, workspace string) (resolved string, ok bool) {
 	if !filepath.IsAbs(path) {
 		return "", false
 	}
-	return Resolve(path, func(step string) (string, bool) {
+	return hostpath.Follow(path, func(step string) (string, bool) {
 		target, _ := os.Readlink(step)
 		return target, target == "" || !hostpath.Within(step, workspace)
 	})

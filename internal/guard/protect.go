@@ -10,7 +10,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/creel/creel/internal/fault"
-	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
 )
 
@@ -94,7 +93,7 @@ const protectedAdvice = "was written while a sandbox was active. Programs on the
 // protect handles what the patterns in rest match below path.
 func (a *audit) protect(start, path string, rest []string, visited map[string]bool) {
 	hosts := true
-	path, ok := gitrepo.Resolve(path, func(step string) (string, bool) {
+	path, ok := hostpath.Follow(path, func(step string) (string, bool) {
 		s := a.look(step)
 		if s.link != "" && a.tree.guarded(step) {
 			hosts = a.sight(step, protectedAdvice) && hosts

@@ -70,7 +70,7 @@ func (a *audit) staysInside(path, prefix string) (dir string, ok bool) {
 // inside resolves a path and reports whether it stays in the guarded trees. A
 // link outside them, such as /proc/self/cwd, may mean something else to git.
 func (a *audit) inside(path string) (reached string, ok bool) {
-	reached, _ = gitrepo.Resolve(path, func(step string) (string, bool) {
+	reached, _ = hostpath.Follow(path, func(step string) (string, bool) {
 		s := a.look(step)
 		return s.link, s.exists() && (s.link == "" || a.tree.guarded(step))
 	})

@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
 )
 
@@ -72,7 +71,7 @@ func (a *audit) settle(path string) (adopted bool) {
 // follow resolves a path that the host relies on, putting right each link on
 // the way that a sandbox could have made, changed or removed.
 func (a *audit) follow(path string) (reached string, ok bool) {
-	return gitrepo.Resolve(path, func(step string) (string, bool) {
+	return hostpath.Follow(path, func(step string) (string, bool) {
 		if (a.look(step).link != "" || a.record.Sealed[step].Link != "") && a.tree.guarded(step) {
 			a.settle(step)
 		}

@@ -17,6 +17,9 @@ func handleFiles(server *wire.Server, onHost bool) {
 	handleFile(server, onHost, wire.WriteFile, func(ctx context.Context, write wire.Write, exchange *wire.Exchange) (wire.WriteReply, error) {
 		return files.Write(ctx, write, exchange.Body)
 	})
+	handleFile(server, onHost, wire.StageFile, func(ctx context.Context, stage wire.Stage, exchange *wire.Exchange) (wire.WriteReply, error) {
+		return files.Stage(ctx, stage, exchange.Body)
+	})
 	handleFile(server, onHost, wire.EditFile, func(ctx context.Context, edit wire.Edit, exchange *wire.Exchange) (reply wire.EditReply, err error) {
 		reply, exchange.ReplyBody, err = files.Edit(ctx, edit)
 		return reply, err

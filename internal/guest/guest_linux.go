@@ -25,17 +25,17 @@ const spareThreads = 6
 // fastestFork is far less than any machine needs for each new process.
 const fastestFork = 2 * time.Microsecond
 
-// Place says where a guest runs.
-type Place struct {
-	// ProcessLimit is the sandbox's, or 0 if it has none.
-	ProcessLimit int
-	// Host says that nothing confines the guest, and that it has nothing to keep warm.
-	Host bool
+// place says where a guest runs.
+type place struct {
+	// processLimit is the sandbox's, or 0 if it has none.
+	processLimit int
+	// host says that nothing confines the guest, and that it has nothing to keep warm.
+	host bool
 }
 
-// Serve answers every connection to the listening socket. It returns nil when the
+// serve answers every connection to the listening socket. It returns nil when the
 // guest has been left alone for as long as its last caller allowed.
-func Serve(socket *os.File, place Place) error {
+func serve(socket *os.File, place place) error {
 	// Commands run as the same user, and could otherwise read and write our memory.
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return fmt.Errorf("becoming non-dumpable: %w", err)
@@ -53,25 +53,28 @@ func Serve(socket *os.File, place Place) error {
 		return err
 	}
 	life := newLifetime(table)
-	server := newServer(table, life, place.Host)
+	server := newServer(table, life, place.host)
 	// Under a high limit this can wait until the first command is on its way.
-	if delay := time.Duration(place.ProcessLimit) * fastestFork; delay > 5*time.Millisecond {
+	if delay := time.Duration(place.processLimit) * fastestFork; delay > 5*time.Millisecond {
 		time.AfterFunc(delay, reserveThreads)
-	} else if place.ProcessLimit > 0 {
+	} else if place.processLimit > 0 {
 		reserveThreads()
 	}
 	go func() {
 		for {
-			if conn, err := listener.Accept(); err == nil {
+			switch conn, err := listener.Accept(); {
+			case err != nil:
+				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
+			case !isWelcome(conn.(*net.UnixConn)):
+				conn.Close()
+			default:
 				life.connections.Add(1)
 				go func() {
 					server.Serve(conn)
-					if life.connections.Add(-1) == 0 && place.Host {
+					if life.connections.Add(-1) == 0 && place.host {
 						life.endWhenEmpty()
 					}
 				}()
-			} else {
-				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
 			}
 		}
 	}()
@@ -121,6 +124,8 @@ func newServer(table *jobs.Table, life *lifetime, onHost bool) *wire.Server {
 		life.touch()
 		return status(), nil
 	})
+
+	wire.Survey.Handle(server, survey)
 
 	handleFiles(server, onHost)
 	wire.StartJob.Handle(server, table.Start)

@@ -17,8 +17,6 @@ import (
 const (
 	// A guest that nobody greets was started by a caller that has died.
 	ungreetedLimit = time.Minute
-	// An old guest that is still in use ends in a pause, not between two calls.
-	agedPause = 5 * time.Minute
 	// shutdownWindow is how long after a SIGTERM the rest of a shutdown may take.
 	shutdownWindow = 5 * time.Second
 	emptyCheck     = 5 * time.Second
@@ -70,7 +68,7 @@ func (l *lifetime) remainingLocked() time.Duration {
 		remaining = l.limits.IdleLimit - idle
 	}
 	if l.limits.AgeLimit > 0 {
-		remaining = min(remaining, max(l.limits.AgeLimit-time.Since(l.born), agedPause-idle))
+		remaining = min(remaining, max(l.limits.AgeLimit-time.Since(l.born), wire.AgedPause-idle))
 	}
 	return remaining
 }

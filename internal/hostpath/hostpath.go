@@ -46,6 +46,11 @@ func Identity(path string) string {
 	if err != nil {
 		return ""
 	}
+	return IdentityOf(info)
+}
+
+// IdentityOf is [Identity] for a file that has been looked at.
+func IdentityOf(info os.FileInfo) string {
 	stat := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/shell"
 )
 
@@ -134,7 +135,7 @@ func (h *Host) listedIn(dir string) (names []string) {
 		}
 	}
 	// A further change within the clock's tick would not show.
-	if time.Since(info.ModTime()).Abs() > 50*time.Millisecond {
+	if hostpath.Settled(info.ModTime(), time.Now()) {
 		h.listings.Store(dir, listing{info, names})
 	}
 	return names

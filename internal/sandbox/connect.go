@@ -1,12 +1,11 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 
 	"github.com/creel/creel/internal/backend"
-	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -19,79 +18,84 @@ func (m *Manager) attachLocking(ctx context.Context, e *entry, name string, limi
 		return err
 	}
 	defer unlock()
+	_, err = m.attach(ctx, e, name, limits)
+	return err
+}
+
+// refresh is attach for an entry that may be connected, and learns whether it has work running.
+func (m *Manager) refresh(ctx context.Context, e *entry, name string, limits wire.Hello) (*Record, error) {
+	if e.live == nil {
+		return m.attach(ctx, e, name, limits)
+	}
+	// A guest that has just answered does not end at its idle limit as the call arrives.
+	if err := e.live.greet(ctx, limits); err != nil && !isGone(err) || !e.live.guest.Closed() {
+		return e.live.record, err
+	}
 	return m.attach(ctx, e, name, limits)
 }
 
-// attach connects e to the sandbox in the registry, if that is still running.
-func (m *Manager) attach(ctx context.Context, e *entry, name string, limits wire.Hello) error {
+// attach connects e to the sandbox in the registry, if that is still running. It returns
+// its record either way, or nil.
+func (m *Manager) attach(ctx context.Context, e *entry, name string, limits wire.Hello) (*Record, error) {
 	record, err := m.registry.load(name)
 	if err != nil || record == nil {
 		m.disconnect(e, true)
-		return err
+		return nil, err
 	}
 	b, err := m.backend(record.Backend)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// Guarded even if it has ended, since its last work may not have been audited.
-	l := &live{record: record, watch: m.watchOf(record)}
-	guardErr := l.watch.admit(l)
-	if l.place, err = b.Attach(record.Handle); err == nil {
-		l.memoryKills = l.place.MemoryKills()
+	l := m.newLive(record)
+	guardErr := l.admitted()
+	if record.Unfinished {
+		defer m.release(l, true)
+		return record, m.discard(ctx, e, record)
+	}
+	if l.place, err = b.Attach(ctx, record.Handle); err == nil {
 		if err = guardErr; err == nil {
-			err = l.join(ctx, limits)
+			err = l.join(ctx, limits, false)
 		}
 	}
 	if err == nil {
+		l.memoryKills = l.place.MemoryKills()
 		m.disconnect(e, true)
-		e.live = l
-		return nil
+		e.connect(l)
+		return record, nil
 	}
 	gone := isGone(err)
 	if m.release(l, gone); !gone {
-		return err
+		return nil, err
 	}
-	if e.live != nil || l.place != nil {
+	wasThere := e.live != nil || l.place != nil
+	if l.place != nil {
+		if err := b.Stop(ctx, record.Handle); err != nil {
+			return nil, err
+		}
+	}
+	if m.disconnect(e, true); wasThere {
 		e.notices = append(e.notices, "The sandbox was lost, with its processes and temporary files, so this is a new one. The workspace and its home are kept.")
 	}
-	return m.stop(e, record)
+	return record, nil
 }
 
 func isGone(err error) bool { return errors.Is(err, backend.ErrGone) || errors.Is(err, wire.ErrLost) }
 
-func (m *Manager) start(ctx context.Context, record *Record, request *backend.Request, limits wire.Hello) (*live, error) {
-	b := m.backends[record.Backend]
-	l := &live{record: record, watch: m.watchOf(record)}
-	// The walk of the workspace and the sync of the record overlap the start.
-	guarded, saved := make(chan error), make(chan error, 1)
-	go func() { guarded <- l.watch.admit(l) }()
-	var err error
-	if l.place, err = b.Start(ctx, request, record.Plan); err != nil {
-		err = cmp.Or(err, <-guarded)
-		m.release(l, true)
-		return nil, err
-	}
-	record.Handle, record.Limits = l.place.Handle(), limits
-	go func() { saved <- m.registry.save(record) }()
-	if err = <-guarded; err == nil {
-		err = l.join(ctx, limits)
-	}
-	if isGone(err) {
-		err = fault.Sandbox.Errorf("the sandbox ended as soon as it started, so nothing was run").
-			WithFix("its limits on memory, processes or open files may be too low; `creel sandbox explain` lists them")
-	}
-	if err = errors.Join(err, <-saved); err != nil {
-		m.release(l, true)
-		return nil, errors.Join(err, b.Remove(record.Handle))
-	}
-	return l, nil
+// stop ends the recorded sandbox. Its record stays, for the folder that it names.
+func (m *Manager) stop(ctx context.Context, e *entry, record *Record) error {
+	return m.endWith(ctx, e, record, backend.Backend.Stop)
 }
 
-// stop ends the recorded sandbox. Its record stays, for the folder that it names.
-func (m *Manager) stop(e *entry, record *Record) error {
+// discard is stop for a place that will not be started again.
+func (m *Manager) discard(ctx context.Context, e *entry, record *Record) error {
+	return m.endWith(ctx, e, record, backend.Backend.Remove)
+}
+
+func (m *Manager) endWith(ctx context.Context, e *entry, record *Record, end func(backend.Backend, context.Context, json.RawMessage) error) error {
 	b, err := m.backend(record.Backend)
 	if err == nil {
-		err = b.Remove(record.Handle)
+		err = end(b, ctx, record.Handle)
 	}
 	if err == nil {
 		m.disconnect(e, true)
@@ -102,7 +106,7 @@ func (m *Manager) stop(e *entry, record *Record) error {
 func (m *Manager) disconnect(e *entry, accounted bool) {
 	if e.live != nil {
 		m.release(e.live, accounted)
-		e.live = nil
+		e.connect(nil)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // HostWant names the guest that runs commands on this machine. It is kept and found
@@ -16,14 +17,11 @@ func (m *Manager) HostWant(umask int) *Want {
 	return &Want{
 		host:    true,
 		Origin:  Origin{Backend: backend.Host, Workspace: "/"},
-		Request: backend.Request{Name: name, Dir: m.registry.runtime(name), Runtime: m.registry.runtime(name), Access: backend.AccessNone, Umask: umask},
+		Request: backend.Request{Name: name, Dir: m.registry.runtime(name), Runtime: backend.Door(m.registry.runtime(name)), Access: backend.AccessNone, Umask: umask},
 	}
 }
 
 func (r *Record) isHost() bool { return r.Backend == backend.Host }
-
-// clockTick is longer than the step of a file system's timestamps.
-const clockTick = 20 * time.Millisecond
 
 type writablePaths struct {
 	registryTime time.Time
@@ -47,13 +45,9 @@ func (m *Manager) Writable() ([]string, error) {
 	}
 	var paths []string
 	for _, record := range records {
-		for _, mount := range record.Plan.Mounts {
-			if mount.Source != "" && !mount.ReadOnly {
-				paths = append(paths, mount.Source)
-			}
-		}
+		paths = append(paths, record.Plan.Writable()...)
 	}
-	if paths = sortedSet(paths); now.Sub(info.ModTime()) > clockTick {
+	if paths = sortedSet(paths); hostpath.Settled(info.ModTime(), now) {
 		m.writable.Store(&writablePaths{info.ModTime(), paths})
 	}
 	return paths, nil

@@ -3,22 +3,22 @@ package sandbox
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/creel/creel/internal/backend"
 )
 
-// The states of a sandbox.
+// The states of a running sandbox. The others are the backend's.
 const (
-	Idle    = "idle"
-	Busy    = "busy"
-	Stopped = "stopped" // the next call starts it again, with its own folder
+	Idle = "idle"
+	Busy = "busy"
 )
 
 // Records returns the sandboxes in the registry, and an error for any whose file
@@ -28,24 +28,42 @@ func (m *Manager) Records() ([]*Record, error) {
 	return slices.DeleteFunc(records, (*Record).isHost), err
 }
 
-// State looks at the sandbox itself, not at what was recorded.
-func (m *Manager) State(record *Record) string {
-	if b := m.backends[record.Backend]; b == nil || !b.Running(record.Handle) {
-		return Stopped
+// Look asks the backends how the sandboxes really are, not what was recorded.
+func (m *Manager) Look(ctx context.Context, records []*Record) []backend.Condition {
+	conditions := slices.Repeat([]backend.Condition{{State: backend.Stopped}}, len(records))
+	var looks sync.WaitGroup
+	for name, b := range m.backends {
+		var places []int
+		var handles []json.RawMessage
+		for i, record := range records {
+			if record.Backend == name {
+				places, handles = append(places, i), append(handles, record.Handle)
+			}
+		}
+		looks.Go(func() {
+			for i, condition := range b.Look(ctx, handles) {
+				conditions[places[i]] = condition
+			}
+		})
 	}
+	looks.Wait()
 	m.mu.Lock()
-	e := m.entries[record.Name]
-	m.mu.Unlock()
-	if e != nil && e.busy() {
-		return Busy
+	defer m.mu.Unlock()
+	for i, record := range records {
+		switch e := m.entries[record.Name]; {
+		case conditions[i].State != backend.Running:
+		case e != nil && e.busy():
+			conditions[i].State = Busy
+		default:
+			conditions[i].State = Idle
+		}
 	}
-	return Idle
+	return conditions
 }
 
 func (e *entry) busy() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.live != nil && !e.live.record.isHost() && !e.live.guest.Closed() && e.live.busy()
+	l := e.shown.Load()
+	return l != nil && !l.record.isHost() && !l.guest.Closed() && l.busy()
 }
 
 // Busy counts the sandboxes that have work running.
@@ -58,7 +76,7 @@ func (m *Manager) Busy() int {
 
 // Matches reports whether the recorded sandbox can serve want as it is.
 func (m *Manager) Matches(record *Record, want *Want) bool {
-	_, plan, err := m.Plan(want)
+	_, plan, err := m.Plan(&Want{Origin: want.Origin, Request: want.Request}) // skills have no say in it
 	return err == nil && want.Request.Name == record.Name && want.configHash(plan) == record.ConfigHash
 }
 
@@ -66,9 +84,15 @@ func (m *Manager) Matches(record *Record, want *Want) bool {
 func (m *Manager) Resume(ctx context.Context) error {
 	records, failures := m.Records()
 	for _, record := range records {
-		if m.State(record) == Stopped {
+		b, err := m.backend(record.Backend)
+		if err != nil {
 			continue
 		}
+		place, err := b.Attach(ctx, record.Handle)
+		if err != nil {
+			continue // its next call will say why, if it matters
+		}
+		place.Release()
 		e, err := m.lockEntry(record.Name)
 		if err != nil {
 			break
@@ -80,71 +104,36 @@ func (m *Manager) Resume(ctx context.Context) error {
 }
 
 // Protection returns what confines the wanted sandbox. If that is not running, it
-// starts one of the same kind to find out, and removes it.
-func (m *Manager) Protection(ctx context.Context, want *Want) ([]backend.Protection, error) {
-	b, err := m.backend(want.Origin.Backend)
-	if err != nil {
-		return nil, err
-	}
+// starts one of the same kind to find out.
+func (m *Manager) Protection(ctx context.Context, want *Want) (protection []backend.Protection, err error) {
 	if record, _ := m.registry.load(want.Request.Name); record != nil && m.Matches(record, want) {
-		if place, err := b.Attach(record.Handle); err == nil {
+		if place, err := m.backends[record.Backend].Attach(ctx, record.Handle); err == nil {
 			defer place.Release()
 			return place.Protection(), nil
 		}
 	}
+	err = m.Try(ctx, want, func(place backend.Place) { protection = place.Protection() })
+	return protection, err
+}
+
+// Try starts a place like the wanted one, shows it to look, and removes it. Nothing guards
+// the workspace meanwhile, so nothing of the workspace may be run in it.
+func (m *Manager) Try(ctx context.Context, want *Want, look func(backend.Place)) error {
 	trial := &Want{Origin: want.Origin, Request: want.Request}
 	trial.Request.Name = "trial-" + strings.ToLower(rand.Text()[:12])
 	trial.Request.Dir = filepath.Join(filepath.Dir(want.Request.Dir), trial.Request.Name)
-	trial.Request.Runtime = m.registry.runtime(trial.Request.Name)
+	trial.Request.Runtime = backend.Door(m.registry.runtime(trial.Request.Name))
 	request, plan, err := m.Plan(trial)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.RemoveAll(request.Dir)
+	b := m.backends[want.Origin.Backend]
 	place, err := b.Start(ctx, request, plan)
 	if err != nil {
-		return nil, err
+		return explainEarlyEnd(err)
 	}
 	defer place.Release()
-	return place.Protection(), b.Remove(place.Handle())
-}
-
-// Remove ends a sandbox, busy or not, and deletes its own folder and its record.
-func (m *Manager) Remove(ctx context.Context, name string) error {
-	e, err := m.lockEntry(name)
-	if err != nil {
-		return err
-	}
-	defer e.mu.Unlock()
-	unlock, err := m.registry.lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	record, err := m.registry.load(name)
-	if err != nil || record == nil {
-		return err
-	}
-	if err := m.stop(e, record); err != nil {
-		return err
-	}
-	e.notices = nil
-	if err := removeTree(record.Dir); err != nil {
-		return err
-	}
-	return os.Remove(m.registry.path(name))
-}
-
-// removeTree also removes read-only folders, such as Go makes in its module cache.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll will say what is still in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
+	look(place)
+	return b.Remove(context.WithoutCancel(ctx), place.Handle())
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/guard"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -23,27 +25,39 @@ type live struct {
 	place  backend.Place
 	guest  *wire.Client
 	watch  *watch
+	// admitted returns once the guard covers the sandbox.
+	admitted func() error
+	registry registry
 	// users are the leases and the watcher of lingering processes.
 	users sync.WaitGroup
 
 	// Under the lock of the sandbox's entry.
-	wasBusy   bool   // when it was last greeted
-	refreshed string // the state of Plan.Refresh.File when it last ran
-	warnedOf  string // the found mounts that a notice has said are missing
+	wasBusy     bool   // when it was last greeted
+	refreshed   string // the state of Plan.Refresh.File when it last ran
+	warnedOf    string // the found mounts that a notice has said are missing
+	keptDespite string // likewise, where waiting will not bring them
 
-	mu          sync.Mutex
-	calls       int
-	lingering   bool // a goroutine keeps the guard alert until the sandbox is idle
-	lingerAgain bool
-	memoryKills int64
+	mu                sync.Mutex
+	calls             int
+	lingering         bool // a goroutine keeps the guard alert until the sandbox is idle
+	lingerAgain       bool
+	memoryKills       int64
+	usedAt, touchedAt time.Time
 
 	holding     sync.Mutex
 	held        bool
 	heldVersion holdsVersion
 }
 
-// join connects to the guest, and puts the holds in place while that gets ready.
-func (l *live) join(ctx context.Context, limits wire.Hello) error {
+func (m *Manager) newLive(record *Record) *live {
+	l := &live{record: record, watch: m.watchOf(record), registry: m.registry, touchedAt: record.CreatedAt}
+	l.admitted = sync.OnceValue(func() error { return l.watch.admit(l) })
+	return l
+}
+
+// join connects to the guest. If a call is about to come, the holds are put in place while
+// the guest gets ready; otherwise only if something is running.
+func (l *live) join(ctx context.Context, limits wire.Hello, forCall bool) error {
 	conn, err := l.place.Dial(ctx)
 	if err != nil {
 		return err
@@ -51,11 +65,25 @@ func (l *live) join(ctx context.Context, limits wire.Hello) error {
 	if l.guest, err = wire.NewClient(conn); err != nil {
 		return err
 	}
-	holdErr := l.hold()
+	var holdErr error
+	if forCall {
+		holdErr = l.hold()
+	}
 	if err = l.greet(ctx, limits); l.wasBusy {
+		holdErr = l.hold()
 		l.linger()
 	}
 	return cmp.Or(err, holdErr)
+}
+
+// touch notes that the sandbox is in use, and now and then lets the registry know.
+func (l *live) touch() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.usedAt = time.Now(); l.usedAt.Sub(l.touchedAt) > recheckAfter {
+		l.touchedAt = l.usedAt
+		l.registry.touch(l.record.Name)
+	}
 }
 
 // greet tells the guest its limits, and learns whether it has work running.
@@ -70,23 +98,39 @@ func (l *live) greet(ctx context.Context, limits wire.Hello) error {
 	return err
 }
 
-// hold puts the guard's holds in place, if they have changed.
-func (l *live) hold() error {
+// holdsForStart gives the holds to a backend that puts them in place as it starts.
+func (l *live) holdsForStart() ([]backend.Hold, error) {
+	if err := l.admitted(); err != nil {
+		return nil, err
+	}
 	l.holding.Lock()
 	defer l.holding.Unlock()
-	guarded, version, err := l.watch.holds()
-	if err == nil && l.held && version == l.heldVersion {
-		return nil
-	}
+	holds, version, err := l.watch.holds()
+	l.held, l.heldVersion = err == nil, version
+	return forBackend(holds), err
+}
+
+func forBackend(guarded []guard.Hold) []backend.Hold {
 	holds := make([]backend.Hold, len(guarded))
 	for i, h := range guarded {
 		holds[i] = backend.Hold(h)
 	}
+	return holds
+}
+
+// hold puts the guard's holds in place, if they have changed.
+func (l *live) hold() error {
+	l.holding.Lock()
+	defer l.holding.Unlock()
+	holds, version, err := l.watch.holds()
+	if err == nil && l.held && version == l.heldVersion {
+		return nil
+	}
 	if err == nil {
-		err = l.place.Hold(l.record.Plan, holds)
+		err = l.place.Hold(l.record.Plan, forBackend(holds))
 	}
 	if err != nil {
-		return fault.Sandbox.Errorf("cannot protect the files that the host runs, so nothing was run: %w", err).
+		return fault.Sandbox.Errorf("cannot protect the files that the host runs, so nothing was run: %s", fault.From(err).Message).
 			WithFix("run `creel sandbox recreate`")
 	}
 	l.held, l.heldVersion = true, version
@@ -108,6 +152,7 @@ func (l *live) linger() {
 			_, _, err = wire.AwaitIdle.Call(context.Background(), l.guest, struct{}{}, nil)
 		}
 		if err == nil {
+			l.touch()
 			l.watch.end()
 		}
 	})
@@ -146,7 +191,7 @@ func (l *live) refresh(ctx context.Context, plan *backend.Plan) error {
 	}
 	_, _, err := wire.StartJob.Call(ctx, l.guest, wire.Start{
 		JobRef: wire.JobRef{ID: "refresh"}, Paths: wire.Paths{Workdir: "/", Home: plan.Home},
-		Argv: plan.Refresh.Argv, Env: wire.Environment(plan.Env), Timeout: 5 * time.Minute, Yield: -1,
+		Argv: plan.Refresh.Argv, Env: wire.Environment(l.env(plan)), Timeout: 5 * time.Minute, Yield: -1,
 	}, nil)
 	if err == nil {
 		l.refreshed = state()
@@ -182,6 +227,16 @@ func (l *live) lease(ctx context.Context, plan *backend.Plan) (*Lease, error) {
 	return lease, nil
 }
 
+// Env returns a copy of the environment that every command starts from.
+func (l *Lease) Env() map[string]string { return l.live.env(l.Plan) }
+
+func (l *live) env(plan *backend.Plan) map[string]string {
+	env := make(map[string]string, len(plan.Env)+len(l.place.Env()))
+	maps.Copy(env, l.place.Env())
+	maps.Copy(env, plan.Env)
+	return env
+}
+
 // Saw must be told how each call that starts or asks about a job ended.
 func (l *Lease) Saw(job wire.Job, err error) {
 	// After a cancelled or broken call, nobody knows what is still running.
@@ -208,6 +263,7 @@ func (l *Lease) Release() []string {
 }
 
 func (l *Lease) end() {
+	l.live.touch()
 	l.live.watch.end()
 	l.live.mu.Lock()
 	l.live.calls--

@@ -5,7 +5,6 @@ package sandbox
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -29,11 +28,13 @@ type Manager struct {
 	log      *slog.Logger
 	// releasing counts the sandboxes that are being let go of.
 	releasing sync.WaitGroup
+	// life ends at Close, and with it the making of any sandbox.
+	life context.Context
+	end  context.CancelFunc
 
 	mu      sync.Mutex
 	entries map[string]*entry
 	watches map[string]*watch
-	closed  bool
 
 	writable atomic.Pointer[writablePaths]
 }
@@ -43,13 +44,25 @@ type entry struct {
 	mu      sync.Mutex
 	live    *live
 	notices []string // for the next call
+	// skillProblems are those that the last notices told of.
+	skillProblems []string
+	// keptAt is the record's LastUsed when pruning last found work in the sandbox.
+	keptAt time.Time
+	// shown is live for those who only look, and must not wait for a sandbox to be set up.
+	shown atomic.Pointer[live]
+}
+
+func (e *entry) connect(l *live) {
+	e.live = l
+	e.shown.Store(l)
 }
 
 // NewManager keeps its files in stateDir, which must be private.
 func NewManager(stateDir string, backends map[string]backend.Backend, log *slog.Logger) (*Manager, error) {
 	dir := filepath.Join(stateDir, "registry")
+	life, end := context.WithCancel(context.Background())
 	return &Manager{
-		stateDir: stateDir, registry: registry(dir), backends: backends, log: log,
+		life: life, end: end, stateDir: stateDir, registry: registry(dir), backends: backends, log: log,
 		entries: map[string]*entry{}, watches: map[string]*watch{},
 	}, os.MkdirAll(dir, 0o700)
 }
@@ -64,9 +77,7 @@ func (m *Manager) lockEntry(name string) (*entry, error) {
 	}
 	m.mu.Unlock()
 	e.mu.Lock()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.closed {
+	if m.life.Err() != nil {
 		e.mu.Unlock()
 		return nil, fault.Sandbox.Errorf("Creel is shutting down, so nothing was run").WithFix("make the call again")
 	}
@@ -88,6 +99,16 @@ func (m *Manager) noBackend(name string) error {
 
 // Plan returns what the wanted sandbox would be if it were made now.
 func (m *Manager) Plan(want *Want) (*backend.Request, *backend.Plan, error) {
+	b, request, err := m.request(want)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := b.Plan(request)
+	return request, plan, err
+}
+
+// request completes the want's with what is on the host now.
+func (m *Manager) request(want *Want) (backend.Backend, *backend.Request, error) {
 	b, err := m.backend(want.Origin.Backend)
 	if err != nil {
 		return nil, nil, err
@@ -96,11 +117,11 @@ func (m *Manager) Plan(want *Want) (*backend.Request, *backend.Plan, error) {
 		return nil, nil, m.noBackend(backend.Host)
 	}
 	request := want.Request
-	if request.Git, err = m.gitLayout(&request); err != nil {
-		return nil, nil, err
+	if want.Skills != nil {
+		request.Skills = want.Skills()
 	}
-	plan, err := b.Plan(&request)
-	return &request, plan, err
+	request.Git, err = m.gitLayout(&request)
+	return b, &request, err
 }
 
 // Acquire returns the wanted sandbox, ready for one call. The lease must be released.
@@ -117,85 +138,11 @@ func (m *Manager) Acquire(ctx context.Context, want *Want) (*Lease, error) {
 	}
 	lease, err := e.live.lease(ctx, want.plan)
 	if err == nil {
-		lease.notices, e.notices = e.notices, nil
+		if lease.notices, e.notices = e.notices, nil; want.waiting != "" {
+			lease.notices = append(lease.notices, want.waiting)
+		}
 	}
 	return lease, err
-}
-
-// reconcile leaves e connected to a sandbox that meets want.
-func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) error {
-	name := want.Request.Name
-	unlock, err := m.registry.lock(ctx, name)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	// A guest that has just answered does not end at its idle limit as the call arrives.
-	if e.live != nil {
-		if err := e.live.greet(ctx, want.limits()); err != nil && !isGone(err) {
-			return err
-		}
-	}
-	if e.live == nil || e.live.guest.Closed() {
-		if err := m.attach(ctx, e, name, want.limits()); err != nil {
-			return err
-		}
-	}
-	identity := hostpath.Identity(want.Origin.Workspace)
-	request, plan, err := m.Plan(want)
-	if err != nil {
-		return err
-	}
-	hash, toStart := want.configHash(plan), plan
-	if l := e.live; l != nil {
-		// Kept open across a swap, the guard need not walk the workspace again.
-		defer l.watch.dismiss(nil)()
-		if hash == l.record.ConfigHash {
-			toStart = withToolchainsOf(l.record.Plan, plan)
-		}
-		if err := m.retireIfOutdated(e, plan, hash); err != nil {
-			return err
-		}
-	}
-	if e.live == nil {
-		record := &Record{
-			Version: recordVersion, Name: name, Origin: want.Origin, Dir: request.Dir,
-			CreatedAt: time.Now(), ConfigHash: hash, Plan: toStart, Watched: watchedFor(request, plan),
-		}
-		if e.live, err = m.start(ctx, record, request, want.limits()); err != nil {
-			return err
-		}
-	} else {
-		m.registry.touch(name)
-	}
-	want.plan, want.workspace, want.matched, want.matchedAt = plan, identity, e.live, time.Now()
-	return nil
-}
-
-// retireIfOutdated removes the running sandbox if plan needs another and it is idle.
-func (m *Manager) retireIfOutdated(e *entry, plan *backend.Plan, hash string) error {
-	l := e.live
-	changed, missing := hash != l.record.ConfigHash, lacking(l.record.Plan, plan)
-	if !changed && len(missing) == 0 {
-		return nil
-	}
-	slices.Sort(missing)
-	reason := "to show " + strings.Join(missing[:min(len(missing), 3)], ", ")
-	switch {
-	case changed && l.wasBusy:
-		return fault.Sandbox.Errorf("the settings or the workspace folder of sandbox %s changed while it has work running, so nothing was run", l.record.Name).
-			WithFix("wait for the work to end, or end it with the process tool or `creel sandbox recreate`; the next call then gets a new sandbox")
-	case changed:
-		reason = "because its settings or its workspace folder changed"
-	case l.wasBusy:
-		if l.warnedOf != reason {
-			l.warnedOf = reason
-			e.notices = append(e.notices, fmt.Sprintf("The sandbox must be started again %s, which waits until its work ends.", reason))
-		}
-		return nil
-	}
-	e.notices = append(e.notices, fmt.Sprintf("The sandbox was started again %s. Its temporary folders are empty; the workspace and its home are kept.", reason))
-	return m.stop(e, l.record)
 }
 
 // AcquireRunning is Acquire for a call about jobs that exist already. It takes the
@@ -217,15 +164,15 @@ func (m *Manager) AcquireRunning(ctx context.Context, want *Want) (*Lease, error
 
 // Close lets go of all sandboxes, which go on running. Calls in flight fail.
 func (m *Manager) Close() {
+	m.end()
 	m.mu.Lock()
-	m.closed = true
 	entries := slices.Collect(maps.Values(m.entries))
 	m.mu.Unlock()
 	for _, e := range entries {
 		e.mu.Lock()
 		// One whose record is gone, with the state directory, could never be found again.
 		if l := e.live; l != nil && hostpath.Identity(m.registry.path(l.record.Name)) == "" {
-			_ = m.stop(e, l.record)
+			_ = m.discard(context.Background(), e, l.record)
 		}
 		m.disconnect(e, false)
 		e.mu.Unlock()

@@ -26,6 +26,8 @@ type Origin struct {
 	Agent    string `json:"agent"`
 	Session  string `json:"session"`
 	Explicit bool   `json:"explicitBackend,omitempty"` // the caller chose it, not the config
+	// Browser says that it runs the session's browser, and no other tool.
+	Browser bool `json:"browser,omitempty"`
 	// Workspace is a real path, and Configured says that it came from the config.
 	Workspace  string `json:"workspace"`
 	Configured bool   `json:"configuredWorkspace,omitempty"`
@@ -37,9 +39,13 @@ type Record struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`
 	Origin
-	Dir        string          `json:"dir"`
-	CreatedAt  time.Time       `json:"createdAt"`
-	ConfigHash string          `json:"configHash"`
+	Dir        string    `json:"dir"`
+	CreatedAt  time.Time `json:"createdAt"`
+	ConfigHash string    `json:"configHash"`
+	// Shape is ConfigHash less the plan's mounts and bounds.
+	Shape string `json:"shape,omitempty"`
+	// Unfinished says that its setup command has not succeeded, so that it must not be used.
+	Unfinished bool            `json:"unfinished,omitempty"`
 	Plan       *backend.Plan   `json:"plan"`
 	Watched    *watched        `json:"watched,omitempty"`
 	Limits     wire.Hello      `json:"limits"`
@@ -95,7 +101,7 @@ func (r registry) save(record *Record) error {
 }
 
 func (r registry) touch(name string) {
-	_ = os.Chtimes(r.path(name), time.Time{}, time.Now()) // only the idle time shown depends on it
+	_ = os.Chtimes(r.path(name), time.Time{}, time.Now()) // at worst it is pruned early, which loses no work
 }
 
 // all returns the records that can be read, and an error for those that cannot.

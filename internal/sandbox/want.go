@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -13,6 +14,7 @@ import (
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/skill"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -24,13 +26,18 @@ const recheckAfter = time.Second
 type Want struct {
 	Origin  Origin
 	Request backend.Request
-	host    bool // HostWant made it
+	// Skills, if set, lists the agent's skills as they are now.
+	Skills func() []skill.Skill
+	// Env completes the environment of a setup command.
+	Env  func(ctx context.Context, base map[string]string) (map[string]string, error)
+	host bool // HostWant made it
 
 	// The manager's last look, under the lock of the sandbox's entry.
 	plan      *backend.Plan
 	workspace string // its identity
 	matched   *live
 	matchedAt time.Time
+	waiting   string // tells the caller that its settings are not yet in force
 }
 
 // NewWant names the sandbox, which is keyed by scope and workspace, and completes
@@ -46,7 +53,7 @@ func (m *Manager) NewWant(origin Origin, root string, request backend.Request) *
 	request.Workspace = origin.Workspace
 	request.Name = slug(label) + "-" + slug(filepath.Base(origin.Workspace)) + "-" + digest([]string{key, origin.Workspace})[:12]
 	request.Dir = filepath.Join(root, request.Name)
-	request.Runtime = m.registry.runtime(request.Name)
+	request.Runtime, request.Writable = backend.Door(m.registry.runtime(request.Name)), m.Writable
 	return &Want{Origin: origin, Request: request}
 }
 
@@ -76,10 +83,14 @@ func (w *Want) limits() wire.Hello {
 
 // isMetBy is the whole check on a warm call.
 func (w *Want) isMetBy(l *live) bool {
-	return l != nil && w.matched == l && time.Since(w.matchedAt) < recheckAfter && hostpath.Identity(w.Origin.Workspace) == w.workspace
+	return l != nil && w.matched == l && w.waiting == "" && time.Since(w.matchedAt) < recheckAfter && hostpath.Identity(w.Origin.Workspace) == w.workspace
 }
 
-// configHash covers all that a call must not run without.
+func (w *Want) shape(plan *backend.Plan) string {
+	return digest([]any{w.Origin.Backend, w.Request.Config.Docker.Workdir.Value, plan.Home, plan.Settings, wire.Version})
+}
+
+// configHash covers all that the config says about a place.
 func (w *Want) configHash(plan *backend.Plan) string {
 	var mounts []backend.Mount
 	for _, m := range plan.Mounts {
@@ -87,16 +98,19 @@ func (w *Want) configHash(plan *backend.Plan) string {
 			mounts = append(mounts, m)
 		}
 	}
-	return digest([]any{w.Origin.Backend, plan.Workdir, plan.Home, mounts, plan.Settings, w.Request.Config.Protect.Value, wire.Version})
+	return digest([]any{w.shape(plan), mounts, plan.Bounds})
 }
 
-// lacking lists the toolchains and git directories that plan has and running has not.
+// lacking lists the toolchains, git directories and skills that plan has and running has not.
 func lacking(running, plan *backend.Plan) []string {
 	var paths []string
 	for _, m := range plan.Mounts {
 		if m.Found() && !slices.ContainsFunc(running.Mounts, func(have backend.Mount) bool {
 			return have.Source == m.Source && have.Target == m.Target && have.Identity == m.Identity
 		}) {
+			if m.Role == backend.RoleSkills {
+				m.Source = "the skills"
+			}
 			paths = append(paths, m.Source)
 		}
 	}

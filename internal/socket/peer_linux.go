@@ -1,6 +1,10 @@
 package socket
 
-import "golang.org/x/sys/unix"
+import (
+	"net"
+
+	"golang.org/x/sys/unix"
+)
 
 func peerUser(fd int) (int, error) {
 	credentials, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
@@ -8,4 +12,16 @@ func peerUser(fd int) (int, error) {
 		return 0, err
 	}
 	return int(credentials.Uid), nil
+}
+
+// PeerProcess returns the process at the other end, or 0 if it has no number here.
+func PeerProcess(conn *net.UnixConn) (pid int) {
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // if it is closed, nobody is there
+			if credentials, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+				pid = int(credentials.Pid)
+			}
+		})
+	}
+	return pid
 }

@@ -63,6 +63,10 @@ type Write struct {
 	Path string `json:"path"`
 }
 
+// Stage asks for a new file that holds the request's body, byte for byte. If Path has
+// other content, a number is added to its name. The reply is WriteReply.
+type Stage Write
+
 // WriteReply says what a Write did.
 type WriteReply struct {
 	Path    string `json:"path"`

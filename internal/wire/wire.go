@@ -15,7 +15,7 @@ import (
 
 // Version changes whenever a message does. Guests outlive the build that
 // started them, so Hello itself must never change shape.
-const Version = 1
+const Version = 2
 
 // Method ties a request type to its reply type.
 type Method[Request, Reply any] struct {
@@ -27,12 +27,14 @@ type Method[Request, Reply any] struct {
 var (
 	Greet     = Method[Hello, Status]{code: 1}
 	AwaitIdle = Method[struct{}, Status]{code: 2}
+	Survey    = Method[Strings, Surveyed]{code: 3}
 
 	ReadFile   = Method[Read, ReadReply]{10, MaxImageBytes}
 	WriteFile  = Method[Write, WriteReply]{code: 11}
 	EditFile   = Method[Edit, EditReply]{12, MaxPageBytes}
 	ApplyPatch = Method[Patch, PatchReply]{code: 13}
 	ListDir    = Method[List, ListReply]{code: 14}
+	StageFile  = Method[Stage, WriteReply]{code: 15}
 
 	StartJob  = Method[Start, Job]{20, MaxExcerptBytes}
 	PollJob   = Method[Poll, Job]{21, MaxExcerptBytes}
@@ -51,10 +53,33 @@ type Hello struct {
 	AgeLimit  time.Duration `json:"ageLimit"`
 }
 
+// AgedPause is how long a sandbox past its AgeLimit must be idle too, so that it ends in a
+// pause and not between two calls.
+const AgedPause = 5 * time.Minute
+
 // Status is the state of a guest as a whole.
 type Status struct {
 	Version int  `json:"version"`
 	Busy    bool `json:"busy"` // some process is alive in the sandbox
+}
+
+// Surveyed is what a guest sees of its machine, and of the paths that it was asked about.
+type Surveyed struct {
+	Version int `json:"version"`
+	// Boot is the same for all that run on one kernel.
+	Boot        string     `json:"boot"`
+	Files       []Sighting `json:"files"`
+	MemoryKills int64      `json:"memoryKills"`
+	// Landlock is the ABI that confines the guest, or 0.
+	Landlock int `json:"landlock"`
+}
+
+// Sighting describes a file. It is zero if there is none.
+type Sighting struct {
+	Identity string `json:"identity"`
+	Modified int64  `json:"modified"` // Unix seconds
+	// Mounted says that a mount begins at it, or that the kernel does not tell.
+	Mounted bool `json:"mounted"`
 }
 
 func muxConfig() *yamux.Config {

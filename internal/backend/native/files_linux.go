@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	hostname      = "creel"
 	gitConfigPath = "/.creel/gitconfig"
 	gitIgnorePath = "/.creel/gitignore"
 )
@@ -37,7 +36,7 @@ type gitFiles struct{ config, ignore []byte }
 func generatedFiles(plan *backend.Plan, id confine.Identity, git gitFiles) map[string][]byte {
 	s := plan.Settings.(settings)
 	name := userName()
-	gitConfig := fmt.Appendf(git.config, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = %s\n", gitIgnorePath)
+	gitConfig := git.config
 	if id.ForRoot {
 		// Files have another owner inside, and git would read them all again to be sure.
 		gitConfig = append(gitConfig, "\tcheckStat = minimal\n"...)
@@ -50,8 +49,8 @@ func generatedFiles(plan *backend.Plan, id confine.Identity, git gitFiles) map[s
 		"/etc/passwd": fmt.Appendf(nil, "root:x:0:0:root:/root:/bin/sh\n%s:x:%d:%d::%s:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n",
 			name, id.UID, id.GID, plan.Home),
 		"/etc/group":       fmt.Appendf(nil, "root:x:0:\n%s:x:%d:\nnogroup:x:65534:\n", name, id.GID),
-		"/etc/hostname":    []byte(hostname + "\n"),
-		"/etc/hosts":       []byte(strings.Join(append([]string{"127.0.0.1 localhost " + hostname, "::1 localhost ip6-localhost"}, s.Hosts...), "\n") + "\n"),
+		"/etc/hostname":    []byte(backend.Hostname + "\n"),
+		"/etc/hosts":       []byte(strings.Join(append([]string{"127.0.0.1 localhost " + backend.Hostname, "::1 localhost ip6-localhost"}, s.Hosts...), "\n") + "\n"),
 		"/etc/resolv.conf": []byte("nameserver " + resolvers + "\n"),
 		"/etc/environment": nil,
 		gitConfigPath:      gitConfig,

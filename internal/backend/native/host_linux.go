@@ -9,6 +9,7 @@ import (
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
+	"github.com/creel/creel/internal/guest"
 )
 
 // Host is backend.Host: the same guest, with the user's own rights.
@@ -20,13 +21,13 @@ func (Host) Plan(*backend.Request) (*backend.Plan, error) { return &backend.Plan
 // Start implements backend.Backend.
 func (Host) Start(_ context.Context, request *backend.Request, _ *backend.Plan) (backend.Place, error) {
 	p := &place{handle: handle{Runtime: request.Runtime}}
-	listening, log, err := p.handle.open()
+	listening, log, err := p.handle.Runtime.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer listening.Close()
 	defer log.Close()
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{hostGuestName, strconv.Itoa(request.Umask)}, &syscall.ProcAttr{
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{guest.HostName, strconv.Itoa(request.Umask)}, &syscall.ProcAttr{
 		Dir: "/", Env: confine.LeanRuntime(), Sys: &syscall.SysProcAttr{Setsid: true},
 		Files: []uintptr{log.Fd(), log.Fd(), log.Fd(), listening.Fd()},
 	})

@@ -5,51 +5,20 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"io/fs"
-	"os"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/cgroup"
 	"github.com/creel/creel/internal/confine"
-	"github.com/creel/creel/internal/hostpath"
-	"github.com/creel/creel/internal/socket"
 )
 
 type handle struct {
 	Process    confine.Mark         `json:"process"`
-	Runtime    string               `json:"runtime"`
+	Runtime    backend.Door         `json:"runtime"`
 	Cgroups    []string             `json:"cgroups,omitempty"`
 	Protection []backend.Protection `json:"protection"`
 }
 
-func (h handle) socket() string { return h.Runtime + ".sock" }
-func (h handle) log() string    { return h.Runtime + ".log" }
-
-// open makes the guest's listening socket and its log.
-func (h handle) open() (listening, log *os.File, err error) {
-	listener, err := socket.Listen(h.socket())
-	if err != nil {
-		return nil, nil, err
-	}
-	defer listener.Close()
-	if listening, err = listener.File(); err != nil {
-		return nil, nil, err
-	}
-	if log, err = os.OpenFile(h.log(), os.O_CREATE|os.O_WRONLY|os.O_TRUNC|os.O_APPEND, 0o600); err != nil {
-		listening.Close()
-	}
-	return listening, log, err
-}
-
-func (h handle) cleanUp() error {
-	err := cgroup.Remove(h.Cgroups)
-	for _, path := range []string{h.socket(), h.log()} {
-		if removeErr := os.Remove(path); !errors.Is(removeErr, fs.ErrNotExist) {
-			err = errors.Join(err, removeErr)
-		}
-	}
-	return err
-}
+func (h handle) cleanUp() error { return errors.Join(cgroup.Remove(h.Cgroups), h.Runtime.Remove()) }
 
 type place struct {
 	handle  handle
@@ -72,7 +41,7 @@ func attach(raw json.RawMessage) (*place, error) {
 type processes struct{}
 
 // Attach implements backend.Backend.
-func (processes) Attach(raw json.RawMessage) (backend.Place, error) {
+func (processes) Attach(_ context.Context, raw json.RawMessage) (backend.Place, error) {
 	p, err := attach(raw)
 	if err != nil {
 		return nil, err
@@ -80,14 +49,20 @@ func (processes) Attach(raw json.RawMessage) (backend.Place, error) {
 	return p, nil
 }
 
-// Running implements backend.Backend.
-func (processes) Running(raw json.RawMessage) bool {
-	var h handle
-	return json.Unmarshal(raw, &h) == nil && h.Process.Alive()
+// Look implements backend.Backend.
+func (processes) Look(_ context.Context, handles []json.RawMessage) []backend.Condition {
+	conditions := make([]backend.Condition, len(handles))
+	for i, raw := range handles {
+		var h handle
+		if conditions[i].State = backend.Stopped; json.Unmarshal(raw, &h) == nil && h.Process.Alive() {
+			conditions[i].State = backend.Running
+		}
+	}
+	return conditions
 }
 
-// Remove implements backend.Backend.
-func (processes) Remove(raw json.RawMessage) error {
+// Stop implements backend.Backend.
+func (processes) Stop(_ context.Context, raw json.RawMessage) error {
 	p, err := attach(raw)
 	if err == nil {
 		err = p.process.Kill()
@@ -98,6 +73,22 @@ func (processes) Remove(raw json.RawMessage) error {
 	return p.handle.cleanUp()
 }
 
+// Remove implements backend.Backend. A process that has stopped holds nothing.
+func (p processes) Remove(ctx context.Context, raw json.RawMessage) error { return p.Stop(ctx, raw) }
+
+// Restart implements backend.Backend.
+func (processes) Restart(context.Context, *backend.Request, *backend.Plan, json.RawMessage) (backend.Place, error) {
+	return nil, backend.ErrGone
+}
+
+// Work implements backend.Backend.
+func (processes) Work(context.Context, json.RawMessage) (backend.Work, error) {
+	return backend.Work{}, nil
+}
+
+// Reclaim implements backend.Backend. Such a place has no id but its caller's.
+func (processes) Reclaim(context.Context, json.RawMessage, string) error { return nil }
+
 func (p *place) Handle() json.RawMessage {
 	raw, _ := json.Marshal(p.handle) // plain data cannot fail
 	return raw
@@ -107,27 +98,19 @@ func (p *place) Protection() []backend.Protection { return p.handle.Protection }
 func (p *place) MemoryKills() int64               { return cgroup.OOMKills(p.handle.Cgroups) }
 func (p *place) Release()                         { p.process.Release() }
 
+func (p *place) Env() map[string]string                    { return nil }
+func (p *place) Ready(context.Context) error               { return nil }
+func (p *place) Examine(context.Context) []backend.Finding { return nil }
+
 func (p *place) Dial(ctx context.Context) (io.ReadWriteCloser, error) {
-	conn, err := socket.Dial(ctx, p.handle.socket())
-	if socket.NobodyListens(err) {
-		err = backend.ErrGone
-	}
-	return conn, err
+	return p.handle.Runtime.Dial(ctx)
 }
 
 func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {
 	var inside []confine.Hold
 	for _, m := range plan.Mounts {
-		if m.ReadOnly || m.Source == "" {
-			continue
-		}
-		for _, hold := range holds {
-			switch {
-			case hostpath.Within(hold.Path, m.Source):
-				inside = append(inside, confine.Hold{Path: hostpath.Rebase(hold.Path, m.Source, m.Target), ReadOnly: hold.ReadOnly})
-			case hold.ReadOnly && hostpath.Within(m.Source, hold.Path):
-				inside = append(inside, confine.Hold{Path: m.Target, ReadOnly: true})
-			}
+		if !m.ReadOnly && m.Source != "" {
+			inside = append(inside, backend.Inside(holds, m.Source, m.Target)...)
 		}
 	}
 	if len(inside) == 0 {

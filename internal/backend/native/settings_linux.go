@@ -14,15 +14,13 @@ import (
 	"github.com/creel/creel/internal/fault"
 )
 
-// settings are the values, besides mounts, that a running sandbox cannot change.
+// settings are the values, besides mounts and bounds, that a running sandbox cannot change.
 type settings struct {
-	RequireLandlock          bool
-	Pids, Memory, MemorySwap int64
-	CPUs                     float64
-	Rlimits                  []confine.Rlimit
-	Hosts                    []string // lines of /etc/hosts
-	Bridge                   bool
-	DNS                      []string
+	Hosts []string // lines of /etc/hosts
+	DNS   []string
+	// These follow from the bounds.
+	Rlimits []confine.Rlimit `json:"-"`
+	Bridge  bool             `json:"-"`
 }
 
 // engineRestrictions would leave a sandbox less confined than asked if they were
@@ -38,17 +36,10 @@ func settingsOf(sandbox config.Sandbox) (s settings, notes []string, err error) 
 		}
 		notes = append(notes, fmt.Sprintf("%s has no effect on the native backend", docker.EngineOnly[key]))
 	}
-	s = settings{
-		RequireLandlock: sandbox.RequireLandlock.Value,
-		Pids:            docker.PidsLimit.Value, Memory: docker.Memory.Value, MemorySwap: docker.MemorySwap.Value, CPUs: docker.CPUs.Value,
-		Bridge: docker.Network.Value == "bridge", DNS: docker.DNS.Value,
-	}
+	s = settings{Bridge: docker.Network.Value == "bridge", DNS: docker.DNS.Value}
 	if !s.Bridge && docker.Network.Value != "none" {
 		return s, nil, fault.Policy.Errorf("the native backend cannot join the network %q (%s)", docker.Network.Value, docker.Network.Source).
 			WithFix(`set %s to "none", or to "bridge" for a way out that spares the host's loopback`, docker.Network.ChangeWith)
-	}
-	if 0 < s.Pids && s.Pids < guestThreads {
-		return s, nil, fault.Input.Errorf("%d processes (%s) are too few for a sandbox", s.Pids, docker.PidsLimit.Source).WithFix("allow at least %d", guestThreads)
 	}
 	for _, entry := range docker.ExtraHosts.Value {
 		name, address, _ := strings.Cut(strings.Replace(entry, "=", ":", 1), ":")

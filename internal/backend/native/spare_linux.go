@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/cgroup"
 	"github.com/creel/creel/internal/confine"
 )
@@ -37,7 +38,7 @@ type blank struct {
 // the last sandbox needed.
 func New(keepSpare bool) *Backend {
 	b := &Backend{keepSpare: keepSpare}
-	b.refillAfter(0, confine.ChooseIdentity(nil), wantedLimits(settings{}))
+	b.refillAfter(0, confine.ChooseIdentity(nil), wantedLimits(backend.Bounds{}))
 	return b
 }
 

@@ -12,15 +12,14 @@ import (
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/fault"
-	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/wire"
 )
 
 // Start implements backend.Backend.
 func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
-	s := plan.Settings.(settings)
 	landlock := confine.LandlockVersion()
-	if landlock < confine.MinLandlock && s.RequireLandlock {
+	if landlock < confine.MinLandlock && plan.Bounds.RequireLandlock {
 		return nil, fault.Sandbox.Errorf("this kernel has no usable Landlock, so nothing was run").
 			WithFix("use Linux 5.19 or later with landlock in its lsm= boot option; or, to rely on namespaces and seccomp alone, set %s to false",
 				request.Config.RequireLandlock.ChangeWith)
@@ -29,7 +28,7 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 	if err != nil {
 		return nil, err
 	}
-	blank, err := b.takeBlank(id, wantedLimits(s))
+	blank, err := b.takeBlank(id, wantedLimits(plan.Bounds))
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +45,7 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 }
 
 func (p *place) start(ctx context.Context, request *backend.Request, spec *confine.Spec, blank *blank) error {
-	listening, log, err := p.handle.open()
+	listening, log, err := p.handle.Runtime.Open()
 	if err != nil {
 		return err
 	}
@@ -72,12 +71,12 @@ func (p *place) start(ctx context.Context, request *backend.Request, spec *confi
 func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (*confine.Spec, confine.Identity, error) {
 	s := plan.Settings.(settings)
 	spec := &confine.Spec{
-		Argv: []string{guestName, fmt.Sprint(wantedLimits(s).Pids)}, Env: confine.LeanRuntime(),
-		Hostname: hostname, Umask: request.Umask, Rlimits: s.Rlimits,
+		Argv: []string{wire.GuestName, wire.DoServe, fmt.Sprint(wantedLimits(plan.Bounds).Pids)}, Env: confine.LeanRuntime(),
+		Hostname: backend.Hostname, Umask: request.Umask, Rlimits: s.Rlimits,
 	}
 	user := make(chan gitFiles, 1) // read while the folders are being made
 	go func() {
-		config, ignore := gitrepo.UserConfig(ctx, request.Workspace, request.Env)
+		config, ignore := request.GitFiles(ctx, gitIgnorePath)
 		user <- gitFiles{config, ignore}
 	}()
 	owned := []string{plan.HostWorkspace}
@@ -96,9 +95,8 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 		case m.Role == backend.RoleTemporary:
 			mount = confine.Mount{Kind: confine.Tmpfs, Target: m.Target, Options: strings.Split(m.Options, ",")}
 		case mount.Private:
-			if err := makeOwnFolder(m.Source); err != nil {
-				return nil, confine.Identity{}, fault.Sandbox.Errorf("cannot make the sandbox's own folder: %w", err).
-					WithFix("free some space, or set %s to a folder that you can write", request.Config.WorkspaceRoot.ChangeWith)
+			if err := request.MakeOwnFolder(m.Source); err != nil {
+				return nil, confine.Identity{}, err
 			}
 		}
 		if mount.Owned && !mount.ReadOnly {
@@ -120,25 +118,14 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 	return spec, id, nil
 }
 
-// makeOwnFolder also opens one that an earlier sandbox has locked itself out of.
-func makeOwnFolder(path string) error {
-	if info, err := os.Stat(path); err == nil && info.Mode()&0o700 != 0o700 {
-		return os.Chmod(path, info.Mode()|0o700)
-	}
-	return os.MkdirAll(path, 0o700)
-}
-
 // confinement describes what a successful start has put in place.
 func confinement(request *backend.Request, id confine.Identity, landlock int) []backend.Protection {
 	user := backend.Protection{Name: "unprivileged user", Obtained: id.HostUID != 0, Detail: fmt.Sprintf("%d inside, %d on the host", id.UID, id.HostUID)}
 	if !user.Obtained {
 		user.Detail += ", since the workspace or state is on a file system without idmapped mounts; what only root may read in /etc and /proc is covered, and /proc is read-only"
 	}
-	paths := limit("landlock", request.Config.RequireLandlock, landlock >= confine.MinLandlock, fmt.Sprintf("ABI %d", landlock))
-	if landlock < confine.SocketLandlock {
-		paths.Detail += fmt.Sprintf("; before ABI %d, a host's socket that lies in the workspace can be reached", confine.SocketLandlock)
-	}
-	network := limit("no network", request.Config.Docker.Network, request.Config.Docker.Network.Value == "none", "only the sandbox's own loopback")
+	paths := backend.Limit("landlock", request.Config.RequireLandlock, landlock >= confine.MinLandlock, confine.DescribeLandlock(landlock))
+	network := backend.Limit("no network", request.Config.Docker.Network, request.Config.Docker.Network.Value == "none", "only the sandbox's own loopback")
 	if !network.Obtained {
 		network.Detail = "it can reach what the host can, but for the host's loopback"
 	}

@@ -4,14 +4,13 @@ import (
 	"io/fs"
 	"sync"
 	"time"
+
+	"github.com/creel/creel/internal/hostpath"
 )
 
 const (
 	// worthMarking is the distance below which counting lines again costs nothing.
 	worthMarking = 1 << 20
-	// clockTick exceeds the step of file times. A file younger than this could
-	// change again without its times showing it.
-	clockTick = 20 * time.Millisecond
 )
 
 // bookmarks remembers where recent pages of large files began and ended, so that
@@ -40,7 +39,7 @@ func versionOf(info fs.FileInfo) version {
 }
 
 func (b *bookmarkRing) add(info fs.FileInfo, at position) {
-	if at.offset < worthMarking || at.offset > info.Size() || time.Since(time.Unix(0, changeTime(info))) < clockTick {
+	if at.offset < worthMarking || at.offset > info.Size() || !hostpath.Settled(time.Unix(0, changeTime(info)), time.Now()) {
 		return
 	}
 	b.mu.Lock()

@@ -91,7 +91,7 @@ func TestPagingALargeFile(t *testing.T) {
 		fmt.Fprintf(&text, "line %d\n", i+1)
 	}
 	f := newFolder(t, layout{"f": "\ufeff" + text.String()})
-	time.Sleep(2 * clockTick)
+	time.Sleep(40 * time.Millisecond)
 	var pages []string
 	for offset := 1; offset != 0; {
 		reply, body, err := f.read("f", offset, 0)

@@ -77,7 +77,11 @@ func forkExec(argv []string, attributes *syscall.ProcAttr, shell string) (int, e
 			return pid, err
 		}
 	}
-	return syscall.ForkExec(shell, append([]string{shell, "-c", `exec -- "$@"`, "creel"}, argv...), attributes)
+	line := `exec -- "$@"`
+	if shell == plainShell {
+		line = `exec "$@"` // dash would take "--" for the program
+	}
+	return syscall.ForkExec(shell, append([]string{shell, "-c", line, "creel"}, argv...), attributes)
 }
 
 func lookPath(name string, attributes *syscall.ProcAttr) string {
@@ -104,13 +108,15 @@ func variable(env []string, name string) string {
 	return ""
 }
 
+const plainShell = "/bin/sh"
+
 func findShell() string {
 	for _, shell := range []string{"/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"} {
 		if unix.Access(shell, unix.X_OK) == nil {
 			return shell
 		}
 	}
-	return "/bin/sh"
+	return plainShell
 }
 
 func workdir(start wire.Start) (string, error) {

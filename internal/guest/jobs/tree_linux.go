@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/confine"
 )
 
 // A job's processes are known by a number kept in their soft limit on file
@@ -41,7 +43,7 @@ func (t *tagger) next() (uint64, error) {
 }
 
 // members lists the processes with the given tag. With strays it adds those that
-// shed theirs, which is safe only where every process descends from the guest.
+// shed theirs, which is safe only where the guest is the first process.
 func (t *Table) members(tag uint64, strays bool) []int {
 	proc, err := os.Open("/proc")
 	if err != nil {
@@ -62,11 +64,20 @@ func (t *Table) members(tag uint64, strays bool) []int {
 		if err != nil || pid == t.self || unix.Prlimit(pid, tagResource, nil, &limit) != nil {
 			continue
 		}
-		if limit.Cur == tag || strays && (limit.Cur <= tags.first || limit.Cur > tags.last) {
+		if limit.Cur == tag || strays && (limit.Cur <= tags.first || limit.Cur > tags.last) && !isVisitor(pid) {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
+}
+
+// isVisitor reports whether a process came from outside, as by `docker exec`, or from one that did.
+func isVisitor(pid int) bool {
+	const deepest = 64
+	for depth := 0; pid > 1 && depth < deepest; depth++ {
+		pid = confine.Parent(pid)
+	}
+	return pid == 0
 }
 
 // killTree ends every process of a job, and returns once they are gone or

@@ -1,0 +1,17 @@
+// Creel-guest is the program that Creel runs inside a container. It must be built
+// with CGO_ENABLED=0, so that it needs nothing of the image.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/creel/creel/internal/guest"
+)
+
+func init() { guest.TakeOver() }
+
+func main() {
+	fmt.Fprintln(os.Stderr, "Creel runs this program inside its sandboxes. Keep it beside creel.")
+	os.Exit(2)
+}

@@ -1,0 +1,250 @@
+package container
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/confine"
+	"github.com/creel/creel/internal/engine"
+	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/image"
+	"github.com/creel/creel/internal/wire"
+)
+
+const (
+	// infoLife is how long what an engine says of itself is trusted. Asking takes as long as a start.
+	infoLife = 2 * time.Minute
+	// maxName is that of a host name, which a container's is on a network.
+	maxName = 63
+)
+
+type knownInfo struct {
+	engine.Info
+	at time.Time
+}
+
+func (b *Backend) info(ctx context.Context, e *engine.Engine) (engine.Info, error) {
+	if known, ok := b.infos.Load(e.Key()); ok && time.Since(known.(knownInfo).at) < infoLife {
+		return known.(knownInfo).Info, nil
+	}
+	info, err := e.Info(ctx)
+	if err == nil {
+		b.infos.Store(e.Key(), knownInfo{info, time.Now()})
+	}
+	return info, err
+}
+
+// Start implements backend.Backend.
+func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
+	writable, err := request.Writable()
+	if err != nil {
+		return nil, err
+	}
+	writable = slices.Concat(writable, plan.Writable())
+	e, err := engine.Find(b.kind, request.Env, writable)
+	if err != nil {
+		return nil, err
+	}
+	p := &place{handle: handle{Engine: e, Name: b.containerName(request), State: b.stateDir, Runtime: request.Runtime, Image: plan.Image, Kept: !plan.Bounds.ReadOnlyRoot}}
+	o, err := b.consult(ctx, p, request, plan)
+	if err != nil {
+		return nil, err
+	}
+	guest, err := b.guests.Get(ctx, o.info.Arch, request.Env, writable)
+	if err != nil {
+		return nil, err
+	}
+	if err = p.share().create(guest); err == nil {
+		err = p.create(ctx, request, plan, o)
+	}
+	if err != nil {
+		b.infos.Delete(e.Key())
+		return nil, errors.Join(err, p.discard(context.WithoutCancel(ctx)))
+	}
+	return p, nil
+}
+
+// containerName differs between state directories, which may share an engine and a workspace.
+func (b *Backend) containerName(request *backend.Request) string {
+	readable := request.Config.Docker.ContainerPrefix.Value + request.Name
+	suffix := fmt.Sprintf("-%.4x", sha256.Sum256([]byte(b.stateDir+"\x00"+request.Name)))
+	return readable[:min(len(readable), maxName-len(suffix))] + suffix
+}
+
+// consult asks the engine all that a start depends on, at once.
+func (b *Backend) consult(ctx context.Context, p *place, request *backend.Request, plan *backend.Plan) (*order, error) {
+	o := &order{kind: b.kind, docker: request.Config.Docker, bounds: plan.Bounds}
+	var asking sync.WaitGroup
+	var infoErr, networkErr error
+	asking.Go(func() { o.info, infoErr = b.info(ctx, p.Engine) })
+	asking.Go(func() { networkErr = checkNetwork(ctx, p.Engine, o.docker.Network) })
+	found, err := p.Engine.Image(ctx, p.Image)
+	asking.Wait()
+	if errors.Is(err, engine.ErrNoImage) {
+		fix := fmt.Sprintf("get it with `%[1]s pull %[2]s` or `%[1]s build`; Creel pulls nothing by itself", b.kind, p.Image)
+		if command := image.BuildCommand(b.kind, p.Image); command != "" {
+			fix = "build it with `" + command + "`"
+		}
+		err = fault.Sandbox.Errorf("%s has no image %s (%s), so nothing was run", b.kind, p.Image, o.docker.Image.Source).WithFix("%s", fix)
+	}
+	p.Arch, p.ImageID, p.Common = o.info.Arch, found.ID, commonFlags(p.Engine, o.info, b.stateDir)
+	p.Environment = map[string]string{"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	for _, entry := range found.Config.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		p.Environment[name] = value
+	}
+	return o, cmp.Or(infoErr, err, networkErr)
+}
+
+func (p *place) create(ctx context.Context, request *backend.Request, plan *backend.Plan, o *order) error {
+	users, groups, err := p.accounts(ctx)
+	if err != nil {
+		return cmp.Or(p.explainUnseen(request, layout{p.share().bind()}, err), err)
+	}
+	u, err := chooseUser(p.Engine, o.info, plan.Settings.(settings), o.docker.User, users, groups)
+	if err != nil {
+		return err
+	}
+	name, err := u.name(p.share(), plan.Home, users, groups)
+	p.Environment["USER"], p.Environment["LOGNAME"] = name, name
+	o.connect()
+	if err := cmp.Or(err, o.confine(u), o.limit()); err != nil {
+		return err
+	}
+	binds, err := p.furnish(ctx, request, plan, o, u)
+	if err != nil {
+		return err
+	}
+	// The engine can mount the holds for nothing, where a helper would double the time.
+	// A container that is kept would mount them again when they are long out of date.
+	var holds []backend.Hold
+	if request.Holds != nil && !p.Kept {
+		if holds, err = request.Holds(); err != nil {
+			return err
+		}
+	}
+	if err = p.run(ctx, request, o, binds.holding(holds)); errors.Is(err, errHoldChanged) {
+		if err = p.remove(ctx); err == nil {
+			err = p.run(ctx, request, o, binds)
+		}
+		if err == nil {
+			err = p.Hold(plan, holds)
+		}
+	}
+	return err
+}
+
+// furnish makes all that the container is to mount.
+func (p *place) furnish(ctx context.Context, request *backend.Request, plan *backend.Plan, o *order, u user) (layout, error) {
+	s := p.share()
+	entrance := wire.Entrance{
+		Handover: sharedAt + "/" + handoverName, Relay: "@creel-" + rand.Text(),
+		Umask: request.Umask, ProcessLimit: plan.Bounds.Tasks(), Confine: o.isTight(),
+	}
+	for _, m := range plan.Mounts {
+		if hostpath.Within(m.Source, request.Dir) && !m.ReadOnly {
+			if err := cmp.Or(request.MakeOwnFolder(m.Source), u.giveFolder(m.Source)); err != nil {
+				return nil, err
+			}
+		} else if info, err := os.Stat(m.Source); err == nil && m.Role == backend.RoleBind && info.Mode()&fs.ModeSocket != 0 {
+			entrance.Sockets = append(entrance.Sockets, m.Target)
+		}
+	}
+	binds := layOut(plan, s)
+	// Root can add users to a root that it may write, which a mount here would prevent.
+	for _, name := range []string{"passwd", "group"} {
+		if target := "/etc/" + name; (u.uid != 0 || !p.Kept) && binds.holder(target).target == "" {
+			binds = binds.with(bind{source: s.path(name), target: target, readOnly: true})
+		}
+	}
+	gitConfig, gitIgnore := request.GitFiles(ctx, sharedAt+"/gitignore")
+	return binds, cmp.Or(binds.makePoints(request.Dir, plan.Links, u), s.writeJSON(entranceName, entrance),
+		s.write("gitconfig", append([]byte("[include]\n\tpath = /etc/gitconfig\n"), gitConfig...)), s.write("gitignore", gitIgnore))
+}
+
+func (p *place) run(ctx context.Context, request *backend.Request, o *order, binds layout) error {
+	args := slices.Concat(
+		[]string{"run", "--detach", "--name", p.Name, "--label", labelSandbox + "=" + request.Name, fmt.Sprint("--rm=", !p.Kept)},
+		p.Common, o.flags, o.mountFlags(binds), []string{"--", p.Image, wire.DoEnter, sharedAt + "/" + entranceName})
+	seen, err := p.launch(ctx, request, binds, func() error {
+		// Cut short, the engine might make the container after we have looked for it.
+		output, err := p.Engine.Output(context.WithoutCancel(ctx), args...)
+		if err != nil && strings.Contains(err.Error(), "already in use") {
+			if err = p.removeLeftover(ctx); err != nil {
+				return err
+			}
+			output, err = p.Engine.Output(context.WithoutCancel(ctx), args...)
+		}
+		if p.ID = strings.TrimSpace(string(output)); err != nil && !errors.Is(err, engine.ErrDown) {
+			p.ID = ""
+			return errors.Join(adviseOnRun(o, err), p.removeLeftover(context.WithoutCancel(ctx)))
+		}
+		return err
+	})
+	landlock := backend.Protection{Name: "landlock", Obtained: o.isTight() && seen.Landlock >= confine.MinLandlock, Detail: confine.DescribeLandlock(seen.Landlock)}
+	if !o.isTight() {
+		landlock.Detail = "it is left out, since capDrop or seccompProfile is set"
+	}
+	p.handle.Protection = append(slices.Clone(o.protection), landlock)
+	return err
+}
+
+// removeLeftover removes the container that has this one's name, as after a crash, if it is ours.
+func (p *place) removeLeftover(ctx context.Context) error {
+	found, err := p.Engine.Containers(ctx, false, p.Name)
+	switch {
+	case len(found) == 0:
+		return err
+	case found[0].Config.Labels[labelState] != p.State:
+		return fault.Sandbox.Errorf("a container that is not this state directory's is named %s, so nothing was run", p.Name).
+			WithFix("rename it, or set another sandbox.docker.containerPrefix")
+	}
+	return removeContainer(ctx, p.Engine, found[0].ID)
+}
+
+func adviseOnRun(o *order, err error) error {
+	said := strings.ToLower(err.Error())
+	switch failure := fault.From(err); {
+	case o.docker.GPUs.Value != "" && (strings.Contains(said, "gpu") || strings.Contains(said, "nvidia")):
+		return failure.WithFix("install the NVIDIA Container Toolkit for %s, or take away %s", o.kind, o.docker.GPUs.Source)
+	case strings.Contains(said, "rlimit"):
+		return failure.WithFix("lower sandbox.docker.ulimits to what the engine itself is allowed")
+	}
+	return err
+}
+
+// Restart implements backend.Backend.
+func (b *Backend) Restart(ctx context.Context, request *backend.Request, plan *backend.Plan, raw json.RawMessage) (backend.Place, error) {
+	p, err := b.open(raw)
+	if err != nil || !p.Kept || hostpath.Identity(p.share().dir) == "" {
+		return nil, cmp.Or(err, backend.ErrGone)
+	}
+	if _, err := p.inspect(ctx, false); err != nil {
+		return nil, err
+	}
+	if err := b.Stop(ctx, raw); err != nil {
+		return nil, err
+	}
+	_, err = p.launch(ctx, request, layOut(plan, p.share()), func() error {
+		_, err := p.Engine.Output(context.WithoutCancel(ctx), "start", p.ID)
+		return err
+	})
+	if err != nil {
+		cause := fault.From(errors.Join(err, b.Stop(context.WithoutCancel(ctx), raw)))
+		return nil, cause.WithFix("%s. `creel sandbox recreate` gives a new container, without what was written to this one's root", cause.Fix)
+	}
+	return p, nil
+}

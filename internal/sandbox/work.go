@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/creel/creel/internal/backend"
+)
+
+// notWork is what programs leave in a home by themselves, and can fetch or make again.
+var notWork = strings.Fields(`.cache .npm .node-gyp .yarn/berry .bun/install/cache .local/share/pnpm/store .local/state
+	go/pkg .config/go/telemetry .cargo/registry .cargo/git .cargo/.global-cache .rustup .gradle/caches .gradle/daemon .gradle/native
+	.gradle/wrapper .m2/repository .m2/wrapper .nuget/packages
+	.bash_history .ash_history .python_history .node_repl_history .lesshst .wget-hsts`)
+
+// Work lists where a sandbox has files that exist nowhere else. Unless it is to measure them,
+// it stops at the first in each place, and asks nothing of the backend.
+func (m *Manager) Work(ctx context.Context, record *Record, measure bool) (works []backend.Work, err error) {
+	for _, work := range []backend.Work{{Kind: "workspace", Where: backend.PrivateWorkspace(record.Dir)}, {Kind: "home", Where: backend.PrivateHome(record.Dir)}} {
+		if findWork(&work, record.Plan, measure) {
+			works = append(works, work)
+		}
+	}
+	if b := m.backends[record.Backend]; b != nil && measure {
+		var work backend.Work
+		if work, err = b.Work(ctx, record.Handle); work.Where != "" {
+			works = append(works, work)
+		}
+	}
+	return works, err
+}
+
+// findWork takes whatever it cannot look into for work.
+func findWork(work *backend.Work, plan *backend.Plan, measure bool) (found bool) {
+	inHome := work.Kind == "home"
+	_ = filepath.WalkDir(work.Where, func(path string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil && !entry.IsDir() {
+			info, err = entry.Info()
+		}
+		switch name := strings.TrimPrefix(path, work.Where+"/"); {
+		case inHome && slices.Contains(notWork, name):
+			if entry.IsDir() {
+				return fs.SkipDir
+			}
+		case err != nil:
+			found = found || !os.IsNotExist(err)
+		case info == nil:
+		case inHome && (info.Size() == 0 && isMountPoint(plan, plan.Home+"/"+name) || plan.Links[plan.Home+"/"+name] != ""):
+		default:
+			found, work.Bytes = true, work.Bytes+info.Size()
+		}
+		if found && !measure {
+			work.Bytes = 0
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}
+
+func isMountPoint(plan *backend.Plan, path string) bool {
+	return slices.ContainsFunc(plan.Mounts, func(m backend.Mount) bool { return m.Target == path })
+}
