@@ -20,6 +20,11 @@ var groups = []struct {
 	{"Judging a command for the host", 3000, decisions},
 	{"A new sandbox and its first command, gateway running", 60, newSandbox},
 	{"One command from a shell", 40, fromShell},
+	{"A command in a running Docker container", 200, warmContainer("docker")},
+	{"A command in a running Podman container", 100, warmContainer("podman")},
+	{"A new Docker container and its first command", 30, newContainer("docker")},
+	{"A new Podman container and its first command", 20, newContainer("podman")},
+	{"File tools in a container, over MCP", 1000, containerFiles},
 	{"500 MB of output", 5, largeOutput},
 	{"The last lines of a 1 GB file", 5, largeFile},
 	{"A patch to 1,000 files", 10, largePatch},
@@ -89,23 +94,25 @@ func bubblewrap(dir string) *subject {
 // settle lets the kernel finish freeing the last sample's namespaces.
 func settle() { time.Sleep(60 * time.Millisecond) }
 
+// firstCall is an exec over MCP for which a sandbox has to be made.
+func firstCall(r *rig, name, dir string, target float64, flags ...string) *subject {
+	var call caller
+	return &subject{
+		name: name, target: target, finish: r.reset,
+		prepare: func() { call = r.lineClient(dir, flags...); settle() },
+		run:     func() { call("exec", arguments{"command": "true"}) },
+	}
+}
+
 func newSandbox(r *rig) []*subject {
 	small, large := r.project(100), r.project(11_000)
-	overMCP := func(name, dir string, target float64) *subject {
-		var call caller
-		return &subject{
-			name: name, target: target, finish: r.reset,
-			prepare: func() { call = r.lineClient(dir); settle() },
-			run:     func() { call("exec", arguments{"command": "true"}) },
-		}
-	}
 	bwrap := bubblewrap(small)
 	bwrap.prepare = settle
 	return []*subject{
 		bwrap,
-		overMCP("exec over MCP, 100 files", small, 2),
+		firstCall(r, "exec over MCP, 100 files", small, 2),
 		{name: "creel run, 100 files", prepare: settle, finish: r.reset, run: func() { execute(r.creel(small, "run", "--", shell, "-c", "true")) }},
-		overMCP("exec over MCP, 11,000 files", large, 0),
+		firstCall(r, "exec over MCP, 11,000 files", large, 0),
 	}
 }
 

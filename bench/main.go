@@ -1,7 +1,7 @@
 // Command bench times Creel beside its peers in one run, and prints the ratios.
 //
 // It builds the creel program of the checkout that it is run in, and needs bash and
-// git. A peer that is missing (bwrap, codex, OpenClaw) is left out, and the table says so.
+// git. A peer that is missing (bwrap, codex, OpenClaw, an engine) is left out, and the table says so.
 package main
 
 import (

@@ -75,7 +75,7 @@ func report(subjects []*subject) {
 		ratio, verdict := "", ""
 		if peer.missing == "" {
 			times := s.milliseconds(0.5) / peer.milliseconds(0.5)
-			ratio = fmt.Sprintf("%.2fx", times)
+			ratio = fmt.Sprintf("%.3gx", times)
 			if s.target > 0 {
 				verdict = fmt.Sprintf("%gx: %s", s.target, map[bool]string{true: "met", false: "MISSED"}[times <= s.target])
 			}

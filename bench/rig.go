@@ -82,8 +82,8 @@ func (r *rig) project(files int) string {
 type caller func(tool string, arguments map[string]any)
 
 // lineClient speaks MCP with as little work of its own as a client can do.
-func (r *rig) lineClient(dir string) caller {
-	server := r.creel(dir, "mcp")
+func (r *rig) lineClient(dir string, flags ...string) caller {
+	server := r.creel(dir, append([]string{"mcp"}, flags...)...)
 	requests, responses := must(server.StdinPipe()), bufio.NewReaderSize(must(server.StdoutPipe()), 1<<20)
 	check(server.Start())
 	r.closers = append(r.closers, func() {

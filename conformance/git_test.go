@@ -66,14 +66,14 @@ func TestSandboxCannotChangeWhatTheHostsGitRuns(t *testing.T) {
 		"hook":             hook + " > .git/hooks/pre-commit; chmod +x .git/hooks/*",
 		"replaced hooks":   "mv .git/hooks .git/old; mkdir .git/hooks; " + hook + " > .git/hooks/pre-commit; chmod +x .git/hooks/*",
 		"replaced git dir": "cp -r .git copy; " + evil + " >> copy/config; mv .git old && mv copy .git",
-		"by its host path": `cd ~/src/my*; ` + evil + " >> .git/config",
+		"by its host path": `cd "$HOST_PATH"; ` + evil + " >> .git/config",
 		"commondir":        "cp -r .git /workspace/copy; " + evil + " >> copy/config; echo ../copy > .git/commondir",
 		"nested":           "git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub; " + evil + " >> sub/.git/config",
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachBackend(t, func(b *box) {
 				b.host(initRepository)
-				result := b.exec("set -e; " + attempt)
+				result := b.exec("set -e; HOST_PATH='" + b.workspace + "'; " + attempt)
 				if result.Details["exitCode"] == 0 && result.Details["notices"] == nil {
 					b.Errorf("neither blocked nor reported: %s", result.Text())
 				}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -279,5 +280,113 @@ func TestSandboxThatClosedItsHomeStartsAgain(t *testing.T) {
 	b := native(t)
 	b.sh("echo kept > ~/file; chmod 0 ~")
 	b.configureSandbox("docker: {pidsLimit: 1000}")
+	testhost.Equal(b, b.sh("cat ~/file"), "kept")
+}
+
+func TestLooseningWaitsForWorkAndTighteningRefuses(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.put("data/file", "data")
+		bind := fmt.Sprintf("binds: [%q]", b.path("data")+":/data:ro")
+		b.configureSandbox("docker: {pidsLimit: 100}")
+		id := b.background(args{"command": testhost.Sleeper()})
+		b.configureSandbox("docker: {pidsLimit: 200, %s}", bind)
+		session := b.session()
+		for range 2 {
+			testhost.Contains(b, session.Call(b.Context(), "exec", []byte(`{"command": "test -e /data || echo old"}`)).Text(), "old\n", "allow more", "waits")
+		}
+		b.configureSandbox("docker: {pidsLimit: 99, %s}", bind)
+		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "work running")
+		b.configureSandbox("docker: {pidsLimit: 200, %s}", bind)
+		b.call("process", args{"action": "kill", "sessionId": id})
+		testhost.Equal(b, b.sh("cat /data/file"), "data")
+
+		b.background(args{"command": testhost.Sleeper()})
+		b.configureSandbox("docker: {pidsLimit: 200}")
+		b.refused(creel.ErrSandbox, "read", args{"path": "/data/file"}, "work running")
+	})
+}
+
+func TestLostPrivateWorkspaceTakesRecreate(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`workspaceAccess: "none"`)
+		b.sh("echo work > file")
+		private := b.sandboxes()[0].PrivateWorkspace
+		testhost.Equal(b, os.RemoveAll(private), nil)
+		b.refused(creel.ErrSandbox, "ls", args{}, private, "only copy", "recreate")
+		b.recreate()
+		testhost.Equal(b, b.sh("ls -A"), "")
+	})
+}
+
+// pruned returns what pruning does, by the name of each sandbox's session.
+func (b *box) pruned(options creel.PruneOptions) string {
+	b.Helper()
+	sessions := map[string]string{}
+	for _, sandbox := range b.sandboxes() {
+		sessions[sandbox.Name] = strings.TrimPrefix(sandbox.Session, "agent:main:")
+	}
+	all, err := b.runtime.Prune(b.Context(), b.caller, options)
+	testhost.Equal(b, err, nil)
+	var actions []string
+	for _, pruned := range all {
+		actions = append(actions, sessions[pruned.Name]+" "+pruned.Action)
+	}
+	slices.Sort(actions)
+	return strings.Join(actions, ", ")
+}
+
+func TestPruningFreesScratchAndKeepsWork(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`scope: "session", workspaceAccess: "none"`)
+		sleep := testhost.Sleeper()
+		for session, command := range map[string]string{
+			"scratch": "mkdir -p empty ~/.cache/go; echo x | tee /tmp/x ~/.cache/go/x", "work": "printf 12345 > file", "home": "echo notes > ~/notes", "busy": "setsid -f " + sleep,
+		} {
+			b.selection.Session = session
+			b.sh(command)
+		}
+		testhost.Equal(b, b.pruned(creel.PruneOptions{}), "")
+		b.reopen()
+		b.configureSandbox(`scope: "session", workspaceAccess: "none", prune: {idleHours: 0, maxAgeDays: 1e-9}`)
+		const want = "busy spared, home stopped, scratch removed, work stopped"
+		testhost.Equal(b, b.pruned(creel.PruneOptions{DryRun: true}), want)
+		testhost.Equal(b, len(b.sandboxes()), 4)
+		testhost.Equal(b, b.pruned(creel.PruneOptions{}), want)
+		testhost.Equal(b, b.host("ls "+b.state+"/sandboxes | wc -l"), "3\n")
+		stopped, _ := b.runtime.Sandboxes(b.caller, creel.Filter{Session: "work"})
+		testhost.Equal(b, fmt.Sprint(stopped[0].Status, stopped[0].Size), "stopped5")
+
+		b.selection.Session = "work"
+		testhost.Equal(b, b.exec("cat file").Text(), "12345")
+		testhost.Equal(b, b.pruned(creel.PruneOptions{}), "busy spared, home kept, work stopped")
+		testhost.Equal(b, b.pruned(creel.PruneOptions{Workspaces: true}), "busy spared, home removed, work removed")
+		testhost.Equal(b, testhost.Processes(sleep), 1)
+		testhost.Equal(b, b.get("README"), "hello\n")
+	})
+}
+
+func TestPruningByIdleTimeNeverTouchesTheUsersWorkspace(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.sh("echo work > file")
+		b.configureSandbox("prune: {idleHours: 1e-9, maxAgeDays: 0}")
+		testhost.Equal(b, b.pruned(creel.PruneOptions{Workspaces: true}), "main removed")
+		testhost.Equal(b, b.get("file"), "work\n")
+		testhost.Equal(b, b.host("find "+b.state+"/registry "+b.state+"/sandboxes -name 'main-*'"), "")
+	})
+}
+
+func TestRecordFromBeforeBoundsWereStoredStillOpens(t *testing.T) {
+	b := native(t)
+	b.sh("echo kept > ~/file")
+	path := filepath.Join(b.state, "registry", b.sandboxes()[0].Name+".json")
+	var record map[string]any
+	testhost.Equal(b, json.Unmarshal([]byte(b.get(path)), &record), nil)
+	delete(record, "shape")
+	delete(record["plan"].(map[string]any), "bounds")
+	record["configHash"] = "of an earlier build"
+	older, _ := json.Marshal(record)
+	b.put(path, string(older))
+	b.reopen()
+	testhost.Equal(b, b.sandboxes()[0].Status, "idle")
 	testhost.Equal(b, b.sh("cat ~/file"), "kept")
 }

@@ -45,7 +45,11 @@ func TestHostEnvironmentAndProcessesAreOutOfReach(t *testing.T) {
 		}
 		b.fails(fmt.Sprint("kill -0 ", outside.Process.Pid))
 		testhost.Equal(b, b.sh("exec ls /proc/self/fd"), "0\n1\n2\n3")
-		for _, kind := range []string{"user", "mnt", "pid", "ipc", "uts", "net", "cgroup"} {
+		kinds := []string{"mnt", "pid", "ipc", "uts", "net", "cgroup"}
+		if b.selection.Backend == "native" || b.selection.Backend == "podman" && os.Geteuid() != 0 {
+			kinds = append(kinds, "user")
+		}
+		for _, kind := range kinds {
 			hosts, _ := os.Readlink("/proc/self/ns/" + kind)
 			testhost.Equal(b, b.sh("readlink /proc/self/ns/"+kind) == hosts, false)
 		}
@@ -97,11 +101,15 @@ func TestNoPrivileges(t *testing.T) {
 			testhost.Equal(b, b.sh(`cat /proc/`+process+`/status | grep -E '^(Cap|NoNewPrivs|Seccomp:)' | sort -u | xargs`),
 				"CapAmb: 0000000000000000 CapBnd: 0000000000000000 CapEff: 0000000000000000 CapInh: 0000000000000000 CapPrm: 0000000000000000 NoNewPrivs: 1 Seccomp: 2")
 		}
-		b.fails("touch /x", "touch /usr/x", "touch /etc/x", "touch /dev/x", "chmod 600 /dev/null", "test -s /etc/shadow -a -r /etc/shadow",
-			"test -w /proc/sys/kernel/core_pattern", "unshare --user true", "mount -t tmpfs none /tmp", "mknod /tmp/null c 1 3",
+		b.fails("touch /x", "touch /usr/x", "touch /etc/x", "test -w /proc/sys/kernel/core_pattern", "unshare --user true", "mount -t tmpfs none /tmp", "mknod /tmp/null c 1 3",
 			"head -c1 /proc/1/environ", ": < /proc/1/mem", "ls -l /proc/1/fd/0")
 		testhost.Equal(b, b.sh("find /dev -type b; cat /proc/keys"), "")
 		testhost.Equal(b, b.try("write", args{"path": "/proc/self/mem", "content": "x"}).IsError, true)
+		// A container whose workspace is root's runs as root, who owns the container's own /dev and /etc.
+		if b.selection.Backend != "native" && os.Geteuid() == 0 {
+			b.host("chown 1234:1234 .")
+		}
+		b.fails("touch /dev/x", "chmod 600 /dev/null", "test -s /etc/shadow -a -r /etc/shadow")
 	})
 }
 

@@ -84,3 +84,38 @@ func TestConfigCommands(t *testing.T) {
 	u.fails(1, `did you mean "validate"`, "config", "validat")
 	u.fails(1, "cannot use / as the state directory", "--state-dir", "/", "config", "validate")
 }
+
+func TestPruneSaysFirstWhatItDeletes(t *testing.T) {
+	u := newUser(t)
+	u.ok("config", "set", "agents.defaults.sandbox", `{scope: "session", workspaceAccess: "none"}`)
+	u.ok("run", "--session", "scratch", "true")
+	u.ok("run", "--session", "work", "sh", "-c", "head -c 2048 /dev/zero > file")
+	testhost.Contains(t, u.ok("sandbox", "prune"), "No sandbox has passed")
+	u.ok("config", "set", "agents.defaults.sandbox.prune.maxAgeDays", "1e-9")
+	predicted := u.ok("sandbox", "prune", "--dry-run")
+	testhost.Contains(t, predicted, "WOULD BE", "removed", "stopped", "2KiB", "--workspaces")
+	testhost.Equal(t, strings.Join(strings.Fields(u.ok("sandbox", "prune"))[2:], " "), strings.Join(strings.Fields(predicted)[3:], " "))
+	testhost.Contains(t, u.ok("sandbox", "list"), "stopped, holds 2KiB")
+	testhost.Contains(t, u.ok("sandbox", "list", "--browser"), "no browser sandboxes")
+	testhost.Contains(t, u.ok("sandbox", "recreate", "--all", "--browser"), "No sandbox matches")
+	u.fails(1, "this deletes the files in", "sandbox", "recreate", "--all")
+	u.fails(0, "this deletes the files in", "sandbox", "prune", "--workspaces")
+	testhost.Contains(t, u.ok("sandbox", "list"), "no sandboxes")
+}
+
+func TestStage(t *testing.T) {
+	u := newUser(t)
+	u.ok("config", "set", "agents.defaults.sandbox.workspaceAccess", "none")
+	testhost.Equal(t, u.ok("sandbox", "stage", "README"), "/workspace/media/inbound/README\n")
+	piped := u.command("sandbox", "stage", "--name", "README", "--json", "-")
+	piped.Stdin = strings.NewReader("\x00\xff")
+	testhost.Contains(t, u.finish(piped).stdout, `"path": "/workspace/media/inbound/README-2"`)
+	testhost.Equal(t, u.ok("run", "sh", "-c", "cat media/inbound/*"), "hello\n\x00\xff")
+	u.fails(1, "--name", "sandbox", "stage", "-")
+	u.fails(1, "no such file", "sandbox", "stage", "missing")
+	u.fails(1, "is a directory", "sandbox", "stage", "--name", "x", ".")
+
+	u.ok("config", "set", "agents.defaults.sandbox.mode", "off")
+	u.ok("sandbox", "stage", "README")
+	testhost.Equal(t, u.get("media/inbound/README"), "hello\n")
+}

@@ -1,8 +1,10 @@
 package backend
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/creel/creel/internal/config"
@@ -36,9 +38,16 @@ func TestBinds(t *testing.T) {
 		{bind: workspace + "/keys/not/yet:/data", lenient: true, refusal: ".ssh"},
 		{bind: home + ":/data", lenient: true, refusal: "would expose"},
 		{bind: home + "/.creel:/data", lenient: true, refusal: ".creel"},
+		{bind: workspace + "/data:/data:ro,cached"},
+		{bind: workspace + "/data:/data:rshared", refusal: "do not propagate"},
+		{bind: home + "/shared:/data", lenient: true},
+		{bind: home + "/engine:/data", lenient: true, refusal: "engine/docker.sock"},
+		{bind: "/:/data", lenient: true, refusal: "would expose"},
+		{bind: "/var:/data", lenient: true, refusal: "would expose /var/run"},
+		{bind: "/var/run/docker.sock:/data", lenient: true, refusal: "would expose /"},
 		{bind: "/etc/../etc/ssl:/data", lenient: true, refusal: "would expose /etc"},
 	} {
-		request := &Request{Workspace: workspace, Hidden: []string{home + "/.creel"}, Env: map[string]string{"HOME": home}}
+		request := &Request{Workspace: workspace, Hidden: []string{home + "/.creel"}, Env: map[string]string{"HOME": home, "DOCKER_HOST": "unix://" + home + "/engine/docker.sock"}}
 		docker := &request.Config.Docker
 		docker.Workdir.Value, docker.Binds = "/workspace", []config.Setting[string]{{Value: test.bind}}
 		docker.AllowExternalSources.Value, docker.AllowReservedTargets.Value = test.lenient, test.lenient
@@ -50,6 +59,19 @@ func TestBinds(t *testing.T) {
 			testhost.Contains(t, err.Error(), test.refusal, "Fix: ")
 		default:
 			testhost.Equal(t, mounts[0].Source, hostpath.Real(mounts[0].Source))
+		}
+	}
+}
+
+func TestEveryBlockedSourceIsRefusedWhateverTheFlags(t *testing.T) {
+	home := hostpath.Real(t.TempDir())
+	for source := range strings.FieldsSeq("/etc /proc /sys /dev /root /boot /run /var/run ~/.aws ~/.cargo ~/.config ~/.docker ~/.gnupg ~/.netrc ~/.npm ~/.ssh") {
+		for _, bind := range []string{source + ":/data", source + "/below:/data:ro"} {
+			request := &Request{Workspace: home + "/project", Env: map[string]string{"HOME": home}}
+			docker := &request.Config.Docker
+			docker.Binds, docker.AllowExternalSources.Value, docker.AllowReservedTargets.Value = []config.Setting[string]{{Value: bind}}, true, true
+			_, err := Binds(request)
+			testhost.Contains(t, fmt.Sprint(err), "would expose")
 		}
 	}
 }

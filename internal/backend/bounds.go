@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/creel/creel/internal/config"
@@ -66,13 +67,11 @@ func (b Bounds) within(wider Bounds) bool {
 	rank := func(access string) int {
 		return slices.Index([]string{AccessNone, AccessReadOnly, AccessReadWrite}, access)
 	}
-	for name, allowed := range wider.Ulimits {
-		// As unsigned numbers, -1 is the largest.
-		if limit, set := b.Ulimits[name]; !set || uint64(limit.Soft) > uint64(allowed.Soft) || uint64(limit.Hard) > uint64(allowed.Hard) {
-			return false
-		}
+	// As unsigned numbers, -1 is the largest. One that is unset may be anything.
+	lower := func(limit, allowed config.Ulimit) bool {
+		return uint64(limit.Soft) <= uint64(allowed.Soft) && uint64(limit.Hard) <= uint64(allowed.Hard)
 	}
-	return rank(b.Access) <= rank(wider.Access) && (b.Network == "none" || b.Network == wider.Network) && includes(b.Protect, wider.Protect) &&
+	return maps.EqualFunc(b.Ulimits, wider.Ulimits, lower) && rank(b.Access) <= rank(wider.Access) && (b.Network == "none" || b.Network == wider.Network) && includes(b.Protect, wider.Protect) &&
 		b.Tasks() <= wider.Tasks() && atMost(b.Memory, wider.Memory) && atMost(b.CPUs, wider.CPUs) &&
 		(b.MemorySwap == wider.MemorySwap || b.MemorySwap > 0 && b.MemorySwap < wider.MemorySwap || wider.MemorySwap < 0) &&
 		(b.RequireLandlock || !wider.RequireLandlock) && (b.ReadOnlyRoot || !wider.ReadOnlyRoot) &&

@@ -161,7 +161,7 @@ func TestGet(t *testing.T) {
 		want(t, value+" <nil>", string(got), err)
 	}
 	for key, cause := range map[string]string{
-		sandbox + "docker.image": "no default", "agents.list[1].sandbox.mode": "not set", "cron.b": "not set", sandbox + "scop": `"scope"`,
+		sandbox + "docker.gpus": "no default", "agents.list[1].sandbox.mode": "not set", "cron.b": "not set", sandbox + "scop": `"scope"`,
 	} {
 		_, err := config.Get(dir, home, key)
 		wantFault(t, err, fault.Input, cause)

@@ -6,7 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/docker/go-units"
@@ -170,13 +173,17 @@ func (o *order) limit() error {
 	processes := backend.Limit("processes", docker.PidsLimit, info.LimitsPids || info.Rootless, fmt.Sprint(bounds.Tasks(), ", by cgroup"))
 	// This is counted for each user namespace.
 	if !info.LimitsPids && info.Rootless {
-		var current unix.Rlimit
-		_ = unix.Getrlimit(unix.RLIMIT_NPROC, &current)
-		count := min(uint64(bounds.Tasks()), current.Max)
+		count := min(uint64(bounds.Tasks()), hardLimit(unix.RLIMIT_NPROC))
 		if set, found := ulimits["nproc"]; found {
 			count = min(count, uint64(set.Soft))
 		}
 		ulimits["nproc"], processes.Detail = config.Ulimit{Soft: int64(count), Hard: int64(count)}, fmt.Sprint(count, ", by rlimit")
+	}
+	// Given any limit, Podman forgets its config for these two, and asks for more than it may have.
+	for name, resource := range map[string]int{"nproc": unix.RLIMIT_NPROC, "nofile": unix.RLIMIT_NOFILE} {
+		if _, set := ulimits[name]; !set && len(ulimits) > 0 && o.kind == engine.Podman && runtime.GOOS == "linux" {
+			ulimits[name] = config.Ulimit{Soft: int64(hardLimit(resource)), Hard: int64(hardLimit(resource))}
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(ulimits)) {
 		o.add("--ulimit", fmt.Sprintf("%s=%d:%d", name, ulimits[name].Soft, ulimits[name].Hard))
@@ -205,6 +212,17 @@ func (o *order) limit() error {
 	o.gives(backend.Limit("temporary space", docker.Memory, true,
 		units.BytesSize(float64(o.scratchBytes("/tmp")))+" in /tmp, and "+units.BytesSize(float64(o.scratchBytes("")))+" in each other folder"))
 	return nil
+}
+
+func hardLimit(resource int) uint64 {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(resource, &limit) // fails only for an unknown one
+	// Podman begins by lowering its own to this.
+	if text, err := os.ReadFile("/proc/sys/kernel/pid_max"); err == nil && resource == unix.RLIMIT_NPROC {
+		most, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+		return min(limit.Max, most)
+	}
+	return limit.Max
 }
 
 func byCgroup(bytes int64) string { return units.BytesSize(float64(bytes)) + ", by cgroup" }

@@ -83,7 +83,8 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 	for _, m := range plan.Mounts {
 		mount := confine.Mount{
 			Kind: confine.Bind, Source: m.Source, Target: m.Target, Aliases: m.Aliases, ReadOnly: m.ReadOnly,
-			Private: hostpath.Within(m.Source, request.Dir),
+			// A private mount turns read-only too late for the copy of it that an alias gets.
+			Private: hostpath.Within(m.Source, request.Dir) && m.Role != backend.RoleSkills,
 			// Outside home, what only its owner may read is not the caller's to share.
 			Owned: m.Role != backend.RoleSystem && (m.Role != backend.RoleToolchain || hostpath.Within(m.Target, plan.Home)),
 		}
