@@ -140,16 +140,10 @@ func TestImagesEnvironmentAppliesAndANewImageIsShown(t *testing.T) {
 	eachEngine(t, func(b *box) {
 		b.needBusyBox()
 		name := "creel-test:" + strings.ToLower(rand.Text())
-		base := b.engine("create", busyBox, "true")
-		commit := []string{"commit", "--change", "ENV FROM_IMAGE=yes", "--change", `ENTRYPOINT ["false"]`}
-		if b.selection.Backend == "podman" { // one that is only unpacked has no policy of its own
-			b.put(b.home+"/policy.json", `{"default": [{"type": "insecureAcceptAnything"}]}`)
-			commit = append(commit, "--signature-policy", b.home+"/policy.json")
-		}
-		made := b.engine(append(commit, base, name)...)
+		b.put(b.home+"/image/Dockerfile", "FROM "+busyBox+"\nENV FROM_IMAGE=yes OF="+name+"\nENTRYPOINT [\"false\"]\n")
+		made := b.engine("build", "--quiet", "--tag", name, b.home+"/image")
 		b.Cleanup(func() {
 			b.recreate()
-			b.engine("rm", base)
 			b.engine("rmi", name, made)
 		})
 		b.configureSandbox("docker: {image: %q}", name)
@@ -157,6 +151,9 @@ func TestImagesEnvironmentAppliesAndANewImageIsShown(t *testing.T) {
 		testhost.Equal(b, b.sandboxes()[0].ImageMatch, true)
 		b.engine("tag", busyBox, name)
 		testhost.Equal(b, b.sandboxes()[0].ImageMatch, false)
+		b.recreate()
+		testhost.Equal(b, b.sh("echo $FROM_IMAGE"), "")
+		testhost.Equal(b, len(b.containers()), 1)
 	})
 }
 

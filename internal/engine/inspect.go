@@ -83,7 +83,6 @@ func (e *Engine) podmanInfo(ctx context.Context) (Info, error) {
 // Image is an image that the engine has.
 type Image struct {
 	ID     string
-	OS     string
 	Config struct{ Env []string }
 }
 

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -13,41 +14,21 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/engine"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
-	"github.com/creel/creel/internal/image"
 	"github.com/creel/creel/internal/wire"
 )
 
-const (
-	// infoLife is how long what an engine says of itself is trusted. Asking takes as long as a start.
-	infoLife = 2 * time.Minute
-	// maxName is that of a host name, which a container's is on a network.
-	maxName = 63
-)
+// maxName is that of a host name, which a container's is on a network.
+const maxName = 63
 
-type knownInfo struct {
-	engine.Info
-	at time.Time
-}
-
-func (b *Backend) info(ctx context.Context, e *engine.Engine) (engine.Info, error) {
-	if known, ok := b.infos.Load(e.Key()); ok && time.Since(known.(knownInfo).at) < infoLife {
-		return known.(knownInfo).Info, nil
-	}
-	info, err := e.Info(ctx)
-	if err == nil {
-		b.infos.Store(e.Key(), knownInfo{info, time.Now()})
-	}
-	return info, err
-}
-
-// Start implements backend.Backend.
+// Start implements backend.Backend. Asking the engine first would take as long again as the
+// start, so it starts on the last answers and checks them meanwhile. Nothing runs in the
+// container before they have held.
 func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *backend.Plan) (backend.Place, error) {
 	writable, err := request.Writable()
 	if err != nil {
@@ -58,23 +39,62 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 	if err != nil {
 		return nil, err
 	}
-	p := &place{handle: handle{Engine: e, Name: b.containerName(request), State: b.stateDir, Runtime: request.Runtime, Image: plan.Image, Kept: !plan.Bounds.ReadOnlyRoot}}
-	o, err := b.consult(ctx, p, request, plan)
-	if err != nil {
+	docker := request.Config.Docker
+	if err := checkNetwork(ctx, e, docker.Network); err != nil {
 		return nil, err
 	}
-	guest, err := b.guests.Get(ctx, o.info.Arch, request.Env, writable)
-	if err != nil {
-		return nil, err
+	ask := sync.OnceValues(func() (*facts, error) { return b.ask(ctx, e, docker.Image) })
+	go ask() //nolint:errcheck // it is asked again below
+	startOn := func(known *facts) (*place, error) {
+		p := b.newPlace(e, request, plan, known)
+		guest, err := b.guests.Get(ctx, known.Info.Arch, request.Env, writable)
+		if err == nil {
+			err = p.share().create(guest)
+		}
+		if err == nil {
+			err = p.create(ctx, request, plan, known)
+		}
+		return p, err
 	}
-	if err = p.share().create(guest); err == nil {
-		err = p.create(ctx, request, plan, o)
+	var p *place
+	last := b.recall(e, plan.Image)
+	if last != nil {
+		p, err = startOn(last)
+	}
+	switch now, askErr := ask(); {
+	case askErr != nil:
+		err = askErr
+	case now.differ(last):
+		if err = p.abandon(ctx); err == nil {
+			p, err = startOn(now)
+		}
+		b.remember(e, plan.Image, now)
 	}
 	if err != nil {
 		b.infos.Delete(e.Key())
-		return nil, errors.Join(err, p.discard(context.WithoutCancel(ctx)))
+		return nil, errors.Join(err, p.abandon(ctx))
 	}
 	return p, nil
+}
+
+// abandon clears away a start, if there was one.
+func (p *place) abandon(ctx context.Context) error {
+	if p == nil {
+		return nil
+	}
+	return p.discard(context.WithoutCancel(ctx))
+}
+
+func (b *Backend) newPlace(e *engine.Engine, request *backend.Request, plan *backend.Plan, known *facts) *place {
+	env := map[string]string{"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+	for _, entry := range known.Image.Config.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return &place{handle{
+		Engine: e, Name: b.containerName(request), State: b.stateDir, Runtime: request.Runtime, Kept: !plan.Bounds.ReadOnlyRoot,
+		Arch: known.Info.Arch, Image: plan.Image, ImageID: known.Image.ID, Environment: env, Common: commonFlags(e, known.Info, b.stateDir),
+	}}
 }
 
 // containerName differs between state directories, which may share an engine and a workspace.
@@ -84,36 +104,18 @@ func (b *Backend) containerName(request *backend.Request) string {
 	return readable[:min(len(readable), maxName-len(suffix))] + suffix
 }
 
-// consult asks the engine all that a start depends on, at once.
-func (b *Backend) consult(ctx context.Context, p *place, request *backend.Request, plan *backend.Plan) (*order, error) {
-	o := &order{kind: b.kind, docker: request.Config.Docker, bounds: plan.Bounds}
-	var asking sync.WaitGroup
-	var infoErr, networkErr error
-	asking.Go(func() { o.info, infoErr = b.info(ctx, p.Engine) })
-	asking.Go(func() { networkErr = checkNetwork(ctx, p.Engine, o.docker.Network) })
-	found, err := p.Engine.Image(ctx, p.Image)
-	asking.Wait()
-	if errors.Is(err, engine.ErrNoImage) {
-		fix := fmt.Sprintf("get it with `%[1]s pull %[2]s` or `%[1]s build`; Creel pulls nothing by itself", b.kind, p.Image)
-		if command := image.BuildCommand(b.kind, p.Image); command != "" {
-			fix = "build it with `" + command + "`"
+func (p *place) create(ctx context.Context, request *backend.Request, plan *backend.Plan, known *facts) (err error) {
+	// A mount of our own will cover these, so they are read from a container without it.
+	if known.Accounts == nil {
+		accounts, err := p.runHelper(ctx, nil, wire.DoAccounts)
+		if err != nil {
+			return cmp.Or(p.explainUnseen(request, layout{p.share().bind()}, err), err)
 		}
-		err = fault.Sandbox.Errorf("%s has no image %s (%s), so nothing was run", b.kind, p.Image, o.docker.Image.Source).WithFix("%s", fix)
+		known.Accounts = accounts
 	}
-	p.Arch, p.ImageID, p.Common = o.info.Arch, found.ID, commonFlags(p.Engine, o.info, b.stateDir)
-	p.Environment = map[string]string{"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
-	for _, entry := range found.Config.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		p.Environment[name] = value
-	}
-	return o, cmp.Or(infoErr, err, networkErr)
-}
-
-func (p *place) create(ctx context.Context, request *backend.Request, plan *backend.Plan, o *order) error {
-	users, groups, err := p.accounts(ctx)
-	if err != nil {
-		return cmp.Or(p.explainUnseen(request, layout{p.share().bind()}, err), err)
-	}
+	passwd, group, _ := bytes.Cut(known.Accounts, []byte{0})
+	users, groups := parseTable(passwd), parseTable(group)
+	o := &order{kind: p.Engine.Kind, info: known.Info, docker: request.Config.Docker, bounds: plan.Bounds}
 	u, err := chooseUser(p.Engine, o.info, plan.Settings.(settings), o.docker.User, users, groups)
 	if err != nil {
 		return err

@@ -1,9 +1,7 @@
 package container
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -16,8 +14,6 @@ import (
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/engine"
 	"github.com/creel/creel/internal/fault"
-	"github.com/creel/creel/internal/statefile"
-	"github.com/creel/creel/internal/wire"
 )
 
 // table is /etc/passwd or /etc/group, as fields. Both begin with a name, a password and an id.
@@ -68,22 +64,6 @@ func (t table) named(id int, rest ...string) table {
 		name += fmt.Sprint(id)
 	}
 	return append(t, append([]string{name, "x", fmt.Sprint(id)}, rest...))
-}
-
-// accounts reads an image's users and groups once, since a mount of our own will cover them.
-func (p *place) accounts(ctx context.Context) (users, groups table, err error) {
-	cache := filepath.Join(p.State, "images", filepath.Base(strings.TrimPrefix(p.ImageID, "sha256:")))
-	text, err := os.ReadFile(cache)
-	if err != nil {
-		if text, err = p.runHelper(ctx, nil, wire.DoAccounts); err != nil {
-			return nil, nil, err
-		}
-		if err := cmp.Or(os.MkdirAll(filepath.Dir(cache), 0o700), statefile.Write(cache, text)); err != nil {
-			return nil, nil, err
-		}
-	}
-	passwd, group, _ := bytes.Cut(text, []byte{0})
-	return parseTable(passwd), parseTable(group), nil
 }
 
 // user is whom a container runs as.
