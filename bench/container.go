@@ -31,7 +31,8 @@ func warmContainer(kind string) func(*rig) []*subject {
 		call := r.lineClient(dir, "--backend", kind)
 		return []*subject{
 			peer(kind+" exec", dir, kind, "exec", id, shell, "-c", "true"),
-			{name: "exec over MCP", target: 0.04, run: func() { call("exec", arguments{"command": "true"}) }},
+			{name: "exec true over MCP", target: 0.04, run: func() { call("exec", arguments{"command": "true"}) }},
+			{name: "exec 'true;', which needs the shell", target: 0.04, run: func() { call("exec", arguments{"command": "true;"}) }},
 			{name: "creel run", run: func() { execute(r.creel(dir, "run", "--backend", kind, "--", shell, "-c", "true")) }},
 		}
 	}

@@ -48,8 +48,8 @@ func warmCalls(r *rig) []*subject {
 	dir := r.project(100)
 	// The shell gets the same variables on both sides, since it reads each one.
 	env := strings.Split(strings.TrimSpace(string(must(r.creel(dir, "run", "--", "env").Output()))), "\n")
-	subjects := []*subject{{name: "fork and exec of bash -c true", run: func() {
-		command := in(dir, shell, "-c", "true")
+	subjects := []*subject{{name: "fork and exec of bash -c 'true;'", run: func() {
+		command := in(dir, shell, "-c", "true;")
 		command.Env = env
 		execute(command)
 	}}}
@@ -62,7 +62,8 @@ func warmCalls(r *rig) []*subject {
 		var content string
 		call("write", arguments{"path": edited, "content": text(4096, 0)})
 		subjects = append(subjects,
-			&subject{name: "exec true" + suffix, target: 2 * targets, run: func() { call("exec", arguments{"command": "true"}) }},
+			&subject{name: "exec 'true;'" + suffix, target: 2 * targets, run: func() { call("exec", arguments{"command": "true;"}) }},
+			&subject{name: "exec true, which needs no shell" + suffix, run: func() { call("exec", arguments{"command": "true"}) }},
 			&subject{name: "read 4 KB" + suffix, target: targets, run: func() { call("read", arguments{"path": edited}) }},
 			&subject{
 				name: "write 4 KB" + suffix, target: targets,
@@ -100,7 +101,7 @@ func firstCall(r *rig, name, dir string, target float64, flags ...string) *subje
 	return &subject{
 		name: name, target: target, finish: r.reset,
 		prepare: func() { call = r.lineClient(dir, flags...); settle() },
-		run:     func() { call("exec", arguments{"command": "true"}) },
+		run:     func() { call("exec", arguments{"command": "true;"}) }, // through the shell, as its peer's is
 	}
 }
 

@@ -30,9 +30,11 @@ func (b *box) engine(arguments ...string) string {
 	b.Helper()
 	command := exec.Command(b.selection.Backend, arguments...)
 	command.Env = append(wire.Environment(testhost.EngineEnv(b, b.selection.Backend)), "HOME="+b.home)
+	var stderr strings.Builder
+	command.Stderr = &stderr
 	output, err := command.Output()
 	if err != nil {
-		b.Fatalf("%v: %v\n%s", command.Args, err, err.(*exec.ExitError).Stderr)
+		b.Fatalf("%v: %v\n%s", command.Args, err, &stderr)
 	}
 	return strings.TrimSpace(string(output))
 }

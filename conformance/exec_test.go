@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -247,5 +248,26 @@ func TestOddCommandsAndTimes(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		testhost.Contains(b, b.exec("-x").Text(), "-x: command not found")
 		b.refused(creel.ErrLimit, "exec", args{"command": testhost.Sleeper(), "timeoutSeconds": 1e-12}, "timed out")
+	})
+}
+
+func TestPlainLineDoesWhatTheShellWould(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.put("bin/true", "#!/bin/sh\necho not the builtin\n")
+		b.put("bin/unmarked", "echo no first line\n")
+		b.put("startup", "echo started\n")
+		b.host("chmod +x bin/*; mkdir bin/cat")
+		for _, env := range []args{{}, {"PATH": "/workspace/bin:/usr/bin:/bin"}, {"BASH_ENV": "startup"}} {
+			for _, line := range []string{
+				"env", "true", "false", "echo a  b", "echo -e a", "echo --help", "cat README", "cat missing", "unmarked", "./README", "./bin", "missing", "A=b printenv A", "%1", "ls *",
+			} {
+				outcome := func(line string) string {
+					result := b.call("exec", args{"command": line, "env": env})
+					return fmt.Sprint(result.Details["exitCode"], slices.Sorted(strings.Lines(result.Details["aggregated"].(string))))
+				}
+				// A tab is no plain character.
+				testhost.Equal(b, outcome(line), outcome("\t"+line))
+			}
+		}
 	})
 }

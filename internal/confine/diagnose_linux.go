@@ -44,7 +44,7 @@ func explainRefusal(step string, errno unix.Errno, program string, read func(pat
 			WithFix("start the container with `--security-opt systempaths=unconfined` (Podman: `--security-opt unmask=ALL`), or run Creel outside it")
 	case denied && strings.Contains(read("/proc/self/status"), "Seccomp:\t2"):
 		return refused("a seccomp filter on Creel itself, as in a container or another sandbox, forbids namespaces").
-			WithFix("run Creel outside it, or start the container with a seccomp profile that allows clone, unshare, mount and pivot_root")
+			WithFix("use the docker backend (OPENCLAW_SANDBOX=1 for Creel's own container), run Creel outside it, or start the container with a seccomp profile that allows clone, unshare, mount and pivot_root")
 	case denied && strings.Contains(step, "namespaces"):
 		return refused("user namespaces are refused here").
 			WithFix("if `unshare --user true` fails too, Creel is in a chroot or a security module forbids them: run it outside, or allow them for %s", program)

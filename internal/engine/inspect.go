@@ -71,7 +71,7 @@ func (e *Engine) podmanInfo(ctx context.Context) (Info, error) {
 	err := e.decode(ctx, &podman, "info", "--format", "json")
 	host := podman.Host
 	controls := func(name string) bool {
-		return slices.Contains(host.CgroupControllers, name) && !(host.Security.Rootless && host.CgroupVersion == "v1")
+		return slices.Contains(host.CgroupControllers, name) && (!host.Security.Rootless || host.CgroupVersion != "v1")
 	}
 	return Info{
 		Version: podman.Version.Version, Arch: host.Arch, Memory: host.MemTotal, Rootless: host.Security.Rootless,

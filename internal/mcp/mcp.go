@@ -20,7 +20,7 @@ import (
 
 const instructions = "These tools work in a sandbox that holds the user's project; relative paths start at its top. " +
 	"(If that folder is empty, the user has given you a private one, and the project is read-only at /agent or not shared.) " +
-	"The system's programs and the user's toolchains are there, read-only. Unless the user has allowed it there is no network but the sandbox's own localhost. " +
+	"The programs of the user's system, or of a container image, are there, usually read-only. Unless the user has allowed it there is no network but the sandbox's own localhost. " +
 	"Git's hooks and config, and files that the user's editor runs, are read-only. Pass on to the user any notice that Creel marks as theirs."
 
 type server struct {

@@ -82,7 +82,7 @@ func checkWorkspaceIsThere(earlier *Record, want *Want) error {
 		return nil
 	}
 	if _, err := os.Lstat(private); !os.IsNotExist(err) {
-		return nil //nolint:nilerr // the start will say what else is wrong with it
+		return nil // the start will say what else is wrong with it
 	}
 	return fault.Sandbox.Errorf("%s is gone, which was the only copy of the workspace of sandbox %s, so nothing was run", private, earlier.Name).
 		WithFix("put it back, or start from an empty one with `creel sandbox recreate %s`", earlier.Name)

@@ -71,7 +71,7 @@ func (p *place) launch(ctx context.Context, request *backend.Request, binds layo
 	}
 	for i, b := range binds {
 		switch same := b.source == "" || isSame(b.source, sources[i], seen.Files[i], seen.Boot); {
-		case b.held && !(same && seen.Files[i].Mounted):
+		case b.held && (!same || !seen.Files[i].Mounted):
 			return seen, errHoldChanged
 		case !same:
 			return seen, p.unseen(request, b.source, "has something else at")

@@ -24,10 +24,6 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 		return nil, err
 	}
 	shell := findShell()
-	argv := []string(start.Argv)
-	if len(argv) == 0 {
-		argv = []string{shell, "-c", "--", start.Command}
-	}
 	env := slices.Concat(start.Env, []string{"PWD=" + dir})
 	if variable(env, "SHELL") == "" {
 		env = append(env, "SHELL="+shell)
@@ -54,7 +50,7 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 		err = fault.Limit.Errorf("%d commands are running in this sandbox, which is the limit", maxRunning).
 			WithFix(`end some: process with action "list", then "kill"`)
 	} else if j.tag, err = t.tags.next(); err == nil {
-		j.pid, err = forkExec(argv, attributes, shell)
+		j.pid, err = launch(start, attributes, shell)
 	}
 	if err != nil {
 		streams.close()
@@ -65,6 +61,27 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 		t.idle = make(chan struct{})
 	}
 	return j, nil
+}
+
+func launch(start wire.Start, attributes *syscall.ProcAttr, shell string) (int, error) {
+	if len(start.Argv) > 0 {
+		return forkExec(start.Argv, attributes, shell)
+	}
+	if words := plainWords(start.Command, attributes.Env); words != nil && shell != plainShell {
+		// For a builtin, bash would not have run whatever else has that name.
+		if program := lookPath(words[0], attributes); program != "" && (!slices.Contains(bashWords, words[0]) || isSystems(program)) {
+			asBash := *attributes
+			asBash.Env = append(slices.Clip(attributes.Env), "SHLVL=0", "_="+program)
+			if pid, err := syscall.ForkExec(program, words, &asBash); err == nil {
+				return pid, nil
+			}
+		}
+	}
+	return forkExec([]string{shell, "-c", "--", start.Command}, attributes, shell)
+}
+
+func isSystems(program string) bool {
+	return filepath.Dir(program) == "/usr/bin" || filepath.Dir(program) == "/bin"
 }
 
 // forkExec starts argv directly if it can. If not, the shell tries, so that a
