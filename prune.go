@@ -10,7 +10,7 @@ import (
 )
 
 // pruneEvery is how often an open runtime prunes by itself.
-const pruneEvery = time.Minute
+var pruneEvery = time.Minute
 
 // PruneOptions configure [Runtime.Prune].
 type PruneOptions struct {

@@ -380,7 +380,7 @@ func TestGuestThatNoSocketReachesIsRelayedTo(t *testing.T) {
 		testhost.Equal(b, b.sh(`python3 -c '
 import json, socket
 s = socket.socket(socket.AF_UNIX)
-s.connect("\0" + json.load(open("/.creel/share/entrance.json"))["relay"][1:])
+s.connect("\0" + json.load(open("/.creel-share/entrance.json"))["relay"][1:])
 print(s.recv(1))'`), "b''")
 		b.engine("rm", "--force", b.containers()[0])
 		b.try("ls", args{})

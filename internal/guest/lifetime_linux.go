@@ -17,6 +17,8 @@ import (
 const (
 	// A guest that nobody greets was started by a caller that has died.
 	ungreetedLimit = time.Minute
+	// shortestIdle lets the call arrive for which the guest has just been greeted.
+	shortestIdle = 2 * time.Second
 	// shutdownWindow is how long after a SIGTERM the rest of a shutdown may take.
 	shutdownWindow = 5 * time.Second
 	emptyCheck     = 5 * time.Second
@@ -65,7 +67,7 @@ func (l *lifetime) setLimits(limits wire.Hello) {
 func (l *lifetime) remainingLocked() time.Duration {
 	remaining, idle := time.Duration(1<<63-1), time.Since(l.used)
 	if l.limits.IdleLimit > 0 {
-		remaining = l.limits.IdleLimit - idle
+		remaining = max(l.limits.IdleLimit, shortestIdle) - idle
 	}
 	if l.limits.AgeLimit > 0 {
 		remaining = min(remaining, max(l.limits.AgeLimit-time.Since(l.born), wire.AgedPause-idle))

@@ -10,9 +10,10 @@ import (
 	"github.com/creel/creel/internal/wire"
 )
 
-// Where a container sees its share, and the guest in that.
+// Where a container sees its share, and the guest in that. It has no parent that root could
+// rename, to put another program at that path.
 const (
-	sharedAt  = backend.OwnDir + "/share"
+	sharedAt  = backend.OwnDir + "-share"
 	guestPath = sharedAt + "/" + wire.GuestName
 )
 
