@@ -100,8 +100,13 @@ func (r *Runtime) describe(caller Caller, record *sandbox.Record, condition back
 		Backend: record.Backend, Scope: record.Scope, Agent: record.Agent, Session: record.Session, Workspace: record.Workspace,
 		Image: record.Plan.Image, ImageMatch: !condition.OldImage, CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsed,
 	}
-	// An engine that fails here is shown as unreachable the next time.
-	described.Work, _ = r.sandboxes.Work(r.life, record, condition.State == backend.Stopped || measure && condition.State != backend.Unreachable)
+	effort := sandbox.Glance
+	if measure && condition.State != backend.Unreachable {
+		effort = sandbox.Thorough
+	} else if condition.State == backend.Stopped {
+		effort = sandbox.Measure
+	}
+	described.Work, _ = r.sandboxes.Work(r.life, record, effort) // an engine that fails here is shown as unreachable the next time
 	for _, work := range described.Work {
 		if described.Size += work.Bytes; work.Kind == "workspace" {
 			described.PrivateWorkspace = work.Where

@@ -101,6 +101,10 @@ func TestConfiguredUserCanWriteItsOwnFoldersAndTheyCanBeDeleted(t *testing.T) {
 		for user, want := range map[string]string{"sandbox": "1000 sandbox", "4242:4242": "4242 sandbox4242"} {
 			b.configureSandbox(`workspaceAccess: "none", docker: {user: %q}`, user)
 			testhost.Equal(b, b.sh("mkdir -m 700 dir ~/dir && touch dir/file ~/dir/file && echo $(id -u) $(whoami)"), want)
+			b.configureSandbox(`workspaceAccess: "none"`)
+			b.sh("touch dir/more ~/dir/more")
+			b.configureSandbox(`workspaceAccess: "none", docker: {user: %q}`, user)
+			b.sh("rm dir/more ~/dir/more")
 			b.recreate()
 			testhost.Equal(b, b.host("ls "+b.state+"/sandboxes; find "+b.state+"/registry -name 'main-*'"), "")
 		}
@@ -176,6 +180,12 @@ func TestSetupCommandRunsOnceAndItsWorkOutlastsAStop(t *testing.T) {
 		testhost.Equal(b, b.sh("cat /opt/work"), "work")
 
 		b.recreate()
+		b.sh("echo SET UP > /opt/runs")
+		b.configureSandbox(config, 1e-9)
+		testhost.Contains(b, "main stopped, main kept", b.pruned(creel.PruneOptions{}))
+
+		b.recreate()
+		b.configureSandbox(config, 0)
 		testhost.Equal(b, b.sh("cat /opt/*"), "set up")
 		b.engine("stop", b.containers()[0])
 		b.configureSandbox(config, 1e-9)
@@ -268,15 +278,6 @@ func TestOnlyItsOwnContainersAreTouched(t *testing.T) {
 		id := b.containers()[0]
 		name := strings.TrimPrefix(b.engine("inspect", "--format", "{{.Name}}", id), "/")
 
-		copied := *b
-		copied.state = b.home + "/copy"
-		b.host("mkdir -p ~/copy/registry; for f in ~/.creel/registry/*.json; do sed 's,/.creel/sandboxes/,/copy/sandboxes/,g' $f > ~/copy/registry/${f##*/}; done")
-		copied.open()
-		copied.fails("test -e /tmp/same")
-		copied.recreate()
-		copied.runtime.Close()
-		b.sh("test -e /tmp/same")
-
 		// Without its record, the container is a leftover of a crash.
 		b.runtime.Close()
 		b.host("rm ~/.creel/registry/*.json")
@@ -327,6 +328,9 @@ func TestRemainingKeysReachTheContainer(t *testing.T) {
 		testhost.Contains(b, b.engine("inspect", "--format", "{{.Name}}", b.containers()[0]), "mine-main-")
 		b.put(b.state+"/profile.json", `{"defaultAction": "SCMP_ACT_ALLOW"}`)
 		b.sh("mkdir /tmp/x")
+
+		b.put(b.state+"/profile.json", `{"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [{"names": ["listen"], "action": "SCMP_ACT_ERRNO"}, {"names": ["recvmsg"], "action": "SCMP_ACT_ERRNO"}]}`)
+		b.refused(creel.ErrSandbox, "ls", args{}, "guest cannot start", "listening for relays", "seccomp profile")
 
 		b.put("profile.json", "{}")
 		b.configureSandbox("docker: {seccompProfile: %q}", b.path("profile.json"))
@@ -396,4 +400,58 @@ func TestMovingTheWorkspacesOtherPathLiftsNoProtection(t *testing.T) {
 		b.host("git config branch.main.description replaced")
 		b.refused(creel.ErrSandbox, "exec", args{"command": "true"}, "has been moved", "recreate")
 	})
+}
+
+func TestChangedSettingsSetAWrittenRootAside(t *testing.T) {
+	eachEngine(t, func(b *box) {
+		const keys = `docker: {readOnlyRoot: false, user: "0:0", %s}`
+		b.configureSandbox(keys, "")
+		b.sh("true")
+		b.configureSandbox(keys, "pidsLimit: 100")
+		b.sh("echo work > /opt/work")
+		old := b.containers()
+		testhost.Equal(b, len(old), 1)
+		b.configureSandbox(keys, `image: "creel-test:typo"`)
+		b.refused(creel.ErrSandbox, "ls", args{}, "no image")
+		b.configure("{}")
+		testhost.Contains(b, b.exec("ls /opt").Text(), "is kept in the root of the container", "-old-")
+		b.engine("cp", old[0]+":/opt/work", b.path("rescued"))
+		testhost.Equal(b, b.get("rescued"), "work\n")
+		b.configureSandbox("prune: {maxAgeDays: 1e-9}")
+		testhost.Equal(b, b.pruned(creel.PruneOptions{}), "main stopped")
+		testhost.Equal(b, b.pruned(creel.PruneOptions{Workspaces: true}), "main removed")
+		testhost.Equal(b, len(b.containers()), 0)
+	})
+}
+
+func TestWhatSetupLeavesRunningIsNotWork(t *testing.T) {
+	b := docker(t)
+	const keys = `docker: {setupCommand: "setsid -f %s", pidsLimit: %d}, prune: {maxAgeDays: %g}`
+	daemon := testhost.Sleeper()
+	b.configureSandbox(keys, daemon, 200, 0.0)
+	id := b.exec(testhost.Sleeper() + " &").Details["sessionId"]
+	b.configureSandbox(keys, daemon, 100, 0.0)
+	b.refused(creel.ErrSandbox, "ls", args{}, "work running", "pidsLimit")
+	b.call("process", args{"action": "remove", "sessionId": id})
+	b.sh("true")
+	testhost.Equal(b, testhost.Processes(daemon), 1)
+	b.configureSandbox(keys, daemon, 100, 1e-9)
+	testhost.Equal(b, b.pruned(creel.PruneOptions{}), "main removed")
+	testhost.Equal(b, testhost.Processes(daemon), 0)
+}
+
+func TestContainerIsFoundAfterTheCurrentContextChanges(t *testing.T) {
+	b := docker(t)
+	host := b.engine("context", "inspect", "--format", "{{.Endpoints.docker.Host}}")
+	for _, name := range []string{"DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"} {
+		delete(b.caller.Env, name)
+	}
+	b.host("docker context create real --docker host=" + host + "; docker context create other --docker host=unix://$HOME/none.sock")
+	b.put(b.home+"/.docker/config.json", `{"currentContext": "real"}`)
+	b.sh("true")
+	b.put(b.home+"/.docker/config.json", `{"currentContext": "other"}`)
+	testhost.Equal(b, b.sandboxes()[0].Status, "idle")
+	b.recreate()
+	b.put(b.home+"/.docker/config.json", "{}")
+	testhost.Equal(b, len(b.containers()), 0)
 }

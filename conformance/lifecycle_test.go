@@ -65,7 +65,7 @@ func TestChangedConfigAppliesToTheNextCallAndSparesWork(t *testing.T) {
 		id := b.background(args{"command": sleep})
 		b.configureSandbox("docker: {ulimits: {nofile: 77}}")
 		testhost.Equal(b, b.sandboxes()[0].ConfigMatch, false)
-		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "work running", "recreate")
+		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "work running", "ulimits", "recreate")
 		testhost.Equal(b, b.get("ran"), "(missing)")
 		testhost.Equal(b, testhost.Processes(sleep), 1)
 
@@ -382,11 +382,58 @@ func TestRecordFromBeforeBoundsWereStoredStillOpens(t *testing.T) {
 	var record map[string]any
 	testhost.Equal(b, json.Unmarshal([]byte(b.get(path)), &record), nil)
 	delete(record, "shape")
+	delete(record, "state")
 	delete(record["plan"].(map[string]any), "bounds")
 	record["configHash"] = "of an earlier build"
 	older, _ := json.Marshal(record)
 	b.put(path, string(older))
 	b.reopen()
+	b.host("cp -a ~/.creel ~/copy; rm ~/copy/registry/*.sock")
+	copied := *b
+	copied.state = b.home + "/copy"
+	copied.open()
+	copied.recreate()
+	copied.runtime.Close()
 	testhost.Equal(b, b.sandboxes()[0].Status, "idle")
 	testhost.Equal(b, b.sh("cat ~/file"), "kept")
+}
+
+func TestCopyOfAStateDirectoryLeavesTheOriginalAlone(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`workspaceAccess: "none"`)
+		b.sh("echo original > file; touch /tmp/same")
+		copied := *b
+		copied.state = b.home + "/copy"
+		b.host("cp -a ~/.creel ~/copy")
+		copied.open()
+		defer copied.runtime.Close()
+		testhost.Equal(b, copied.sh("test ! -e /tmp/same && cat file; echo copy > file"), "original")
+		copied.recreate()
+		testhost.Equal(b, b.sh("test -e /tmp/same && cat file"), "original")
+
+		for _, each := range []*box{b, &copied} {
+			each.configureSandbox(`workspaceAccess: "none", workspaceRoot: "~/shared root"`)
+		}
+		testhost.Equal(b, b.sh("cat file"), "original")
+		testhost.Contains(b, b.sandboxes()[0].PrivateWorkspace, "/shared root/")
+		testhost.Equal(b, b.host("ls ~/.creel/sandboxes"), "")
+		copied.refused(creel.ErrPolicy, "ls", args{}, b.state, "workspaceRoot")
+		copied.recreate()
+		testhost.Equal(b, b.sh("cat file"), "original")
+	})
+}
+
+func TestReplacedSourceOfABindIsNamed(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.put("conf", "old")
+		b.put("out/file", "")
+		b.configureSandbox("docker: {binds: [%q, %q]}", b.path("conf")+":/conf:ro", b.path("out")+":/out")
+		id := b.background(args{"command": testhost.Sleeper()})
+		b.host("sed -i s/old/new/ conf")
+		testhost.Contains(b, b.exec("true").Text(), "to show "+b.path("conf"), "waits")
+		b.host("mv out away; mkdir out")
+		b.refused(creel.ErrSandbox, "exec", args{"command": "touch /out/lost"}, "the mount at /out")
+		b.call("process", args{"action": "kill", "sessionId": id})
+		testhost.Equal(b, b.sh("cat /conf; ls /out"), "new")
+	})
 }

@@ -106,3 +106,12 @@ func TestStagedMediaArrivesWholeAndReplacesNothing(t *testing.T) {
 		testhost.Equal(b, errors.Is(err, creel.ErrPolicy), true)
 	})
 }
+
+func TestSkillsCoverNothingOfTheAgents(t *testing.T) {
+	eachBackend(t, func(b *box) {
+		b.configureSandbox(`workspaceAccess: "none"`)
+		b.sh("mkdir skills; echo mine > skills/notes")
+		b.skills("none")
+		testhost.Equal(b, b.sh("cat skills/notes; .openclaw/sandbox-skills/skills/managed/run"), "mine\nran")
+	})
+}

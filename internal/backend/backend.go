@@ -21,6 +21,9 @@ import (
 // ErrGone says that a place no longer exists.
 var ErrGone = errors.New("the sandbox no longer exists")
 
+// FixEarlyEnd is the advice for a place whose guest ends as soon as it starts.
+const FixEarlyEnd = "its limits on memory, processes or open files may be too low, or its seccomp profile too strict; `creel config get agents` shows them"
+
 // Host names the backend whose place is this machine itself, with no confinement. No
 // setting or flag can choose it; only host policy leads there.
 const Host = "(host)"
@@ -39,13 +42,15 @@ type Backend interface {
 	// Look returns the condition of each place, as it really is.
 	Look(ctx context.Context, handles []json.RawMessage) []Condition
 	// Work is what a place holds, apart from the sandbox's own folder, that exists nowhere else.
-	Work(ctx context.Context, handle json.RawMessage) (Work, error)
+	// A thorough look, as before a deletion, may take long.
+	Work(ctx context.Context, handle json.RawMessage, thorough bool) (Work, error)
 	// Stop ends the place if it is running, and keeps what Restart can use.
 	Stop(ctx context.Context, handle json.RawMessage) error
 	// Remove ends the place if it is running, and frees all that it held.
 	Remove(ctx context.Context, handle json.RawMessage) error
-	// Reclaim empties a folder in which a removed place has left files of another user's.
-	Reclaim(ctx context.Context, handle json.RawMessage, dir string) error
+	// Retire is Remove for a place that another is to replace. If it holds work it is only
+	// set aside, and a handle is returned that is good for Work and Remove.
+	Retire(ctx context.Context, handle json.RawMessage) (json.RawMessage, error)
 	// Close frees what the backend holds apart from its places.
 	Close()
 }
@@ -57,8 +62,8 @@ type Place interface {
 	Protection() []Protection
 	// Env is the place's own environment, as an image has one. The plan's goes on top.
 	Env() map[string]string
-	// Ready is told that a new place has been set up, so that what changes from now on is work.
-	Ready(context.Context) error
+	// Ready is told that a new place is complete, so that what changes from now on is work.
+	Ready(ctx context.Context, hadSetup bool) error
 	// Examine says what a doctor should know about the place besides its protection.
 	Examine(context.Context) []Finding
 	// Dial returns ErrGone if no guest is there to answer.
@@ -224,6 +229,9 @@ type Mount struct {
 func (m Mount) Found() bool {
 	return m.Role == RoleGit || m.Role == RoleToolchain || m.Role == RoleSkills
 }
+
+// MayLag reports whether a busy sandbox can go on with an older source, or none.
+func (m Mount) MayLag() bool { return m.Found() || m.Role == RoleBind && m.ReadOnly }
 
 // Targets are all the paths at which the mount appears.
 func (m Mount) Targets() []string { return append([]string{m.Target}, m.Aliases...) }

@@ -86,7 +86,11 @@ func checkBind(request *Request, m *Mount) error {
 			return refuse("the sandbox needs that path for itself").WithFix("choose another target, such as /data")
 		}
 	}
-	for _, reserved := range []string{docker.Workdir.Value, AgentDir} {
+	paths := []string{docker.Workdir.Value, AgentDir}
+	if request.Access == AccessReadWrite {
+		paths = append(paths, request.Workspace)
+	}
+	for _, reserved := range paths {
 		if hostpath.Within(m.Target, reserved) && !docker.AllowReservedTargets.Value {
 			return refuse("it would cover part of %s", reserved).
 				WithFix("choose another target, or set %s to true", docker.AllowReservedTargets.ChangeWith)

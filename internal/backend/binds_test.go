@@ -32,6 +32,7 @@ func TestBinds(t *testing.T) {
 		{bind: workspace + "/out:/data", refusal: "outside the workspace"},
 		{bind: workspace + "/out:/data", lenient: true},
 		{bind: workspace + "/data:/workspace/data", refusal: "cover part of /workspace"},
+		{bind: workspace + "/data:" + workspace, refusal: "cover part of " + workspace},
 		{bind: workspace + "/data:/x/../agent", refusal: "cover part of /agent"},
 		{bind: workspace + "/data:/agent", lenient: true},
 		{bind: workspace + "/data:/proc/1", lenient: true, refusal: "for itself"},
@@ -47,7 +48,7 @@ func TestBinds(t *testing.T) {
 		{bind: "/var/run/docker.sock:/data", lenient: true, refusal: "would expose /"},
 		{bind: "/etc/../etc/ssl:/data", lenient: true, refusal: "would expose /etc"},
 	} {
-		request := &Request{Workspace: workspace, Hidden: []string{home + "/.creel"}, Env: map[string]string{"HOME": home, "DOCKER_HOST": "unix://" + home + "/engine/docker.sock"}}
+		request := &Request{Workspace: workspace, Access: AccessReadWrite, Hidden: []string{home + "/.creel"}, Env: map[string]string{"HOME": home, "DOCKER_HOST": "unix://" + home + "/engine/docker.sock"}}
 		docker := &request.Config.Docker
 		docker.Workdir.Value, docker.Binds = "/workspace", []config.Setting[string]{{Value: test.bind}}
 		docker.AllowExternalSources.Value, docker.AllowReservedTargets.Value = test.lenient, test.lenient

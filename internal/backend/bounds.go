@@ -20,11 +20,11 @@ const (
 // Bounds are the settings of which one value can be said to allow more than another.
 // A limit of 0 is unset.
 type Bounds struct {
-	Access  string   `json:"access"`
+	Access  string   `json:"workspaceAccess"`
 	Network string   `json:"network"`
 	Protect []string `json:"protect,omitempty"`
 
-	Pids       int64                    `json:"pids,omitempty"`
+	Pids       int64                    `json:"pidsLimit,omitempty"`
 	Memory     int64                    `json:"memory,omitempty"`
 	MemorySwap int64                    `json:"memorySwap,omitempty"` // negative is no limit
 	CPUs       float64                  `json:"cpus,omitempty"`
@@ -61,7 +61,12 @@ func (b Bounds) Tasks() int64 {
 }
 
 // MemoryOf is the limit on memory, which by default leaves the machine a quarter of its own.
-func (b Bounds) MemoryOf(machine int64) int64 { return cmp.Or(b.Memory, machine/4*3) }
+func (b Bounds) MemoryOf(machine int64) int64 {
+	if b.Memory == 0 && b.MemorySwap > 0 {
+		return min(b.MemorySwap, machine/4*3)
+	}
+	return cmp.Or(b.Memory, machine/4*3)
+}
 
 func (b Bounds) within(wider Bounds) bool {
 	rank := func(access string) int {
@@ -99,7 +104,7 @@ func (p *Plan) Within(wider *Plan) bool {
 	has := func(plan *Plan, test func(Mount) bool) bool { return slices.ContainsFunc(plan.Mounts, test) }
 	for _, m := range p.Mounts {
 		kept := has(wider, func(w Mount) bool {
-			return w.Role == m.Role && w.Source == m.Source && w.Target == m.Target && w.Identity == m.Identity && w.Options == m.Options && (m.ReadOnly || !w.ReadOnly)
+			return w.Role == m.Role && w.Source == m.Source && w.Target == m.Target && (w.Identity == m.Identity || m.MayLag()) && w.Options == m.Options && (m.ReadOnly || !w.ReadOnly)
 		})
 		if !kept && !m.Found() && m.Role != RoleHidden && !moves(m) {
 			return false

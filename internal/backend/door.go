@@ -44,6 +44,9 @@ func (d Door) Dial(ctx context.Context) (io.ReadWriteCloser, error) {
 
 // Remove deletes what Open made.
 func (d Door) Remove() (failures error) {
+	if d == "" {
+		return nil
+	}
 	for _, path := range []string{d.socket(), d.log()} {
 		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
 			failures = errors.Join(failures, err)

@@ -36,9 +36,9 @@ func (p *Plan) SkillPaths(request *Request) map[string]string {
 			paths[s.Name] = hostpath.Rebase(s.Dir, request.Workspace, p.Workdir)
 		}
 	}
-	if slices.ContainsFunc(p.Mounts, func(m Mount) bool { return m.Role == RoleSkills }) {
+	if i := slices.IndexFunc(p.Mounts, func(m Mount) bool { return m.Role == RoleSkills }); i >= 0 {
 		dir := filepath.Join(p.Workdir, "skills")
-		if request.Access == AccessReadWrite {
+		if p.Mounts[i].Source == request.skillsCopy() {
 			dir = filepath.Join(p.Workdir, skillsPoint, "skills")
 		}
 		for folder, s := range skill.ByFolder(request.copiedSkills()) {
@@ -60,11 +60,15 @@ func (p *Plan) addSkills(request *Request) {
 			p.Notes = append(p.Notes, "skills from outside the workspace are not shown: "+err.Error())
 			return
 		}
-		mount.Source, mount.Target = request.skillsCopy(), filepath.Join(holder.Target, skillsPoint)
 		// The kernel drops the mount if the host removes the folder, as `git clean` does.
 		if info, err := os.Stat(filepath.Join(request.Workspace, skillsPoint)); err == nil {
 			mount.Identity = fmt.Sprint(hostpath.IdentityOf(info), " ", info.ModTime().UnixNano())
 		}
+	}
+	// In a private workspace too, what the agent has put at skills is not covered.
+	own, err := os.ReadDir(filepath.Join(p.HostWorkspace, "skills"))
+	if request.Access == AccessReadWrite || len(own) > 0 || err != nil && !os.IsNotExist(err) {
+		mount.Source, mount.Target = request.skillsCopy(), filepath.Join(holder.Target, skillsPoint)
 	}
 	p.Mounts = append(p.Mounts, mount)
 }
@@ -127,6 +131,11 @@ func makeSkillsPoint(workspace string) error {
 		}
 	}
 	return err
+}
+
+// HasSkillsPoint reports whether a workspace has the folder that CopySkills makes.
+func HasSkillsPoint(workspace string) bool {
+	return hostpath.Identity(filepath.Join(workspace, skillsPoint)) != ""
 }
 
 // RemoveSkillsPoint takes away the empty folders that CopySkills made in a workspace.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"os"
@@ -50,11 +51,24 @@ type Engine struct {
 func Find(kind string, env map[string]string, untrusted []string) (*Engine, error) {
 	if program, path := hostpath.Program(kind, env["PATH"], untrusted); program != "" {
 		e := &Engine{Kind: kind, Program: program, Env: maps.Clone(env)}
-		e.Env["PATH"] = path
+		if e.Env["PATH"] = path; kind == Docker {
+			e.pinContext()
+		}
 		return e, nil
 	}
 	return nil, fault.Sandbox.Errorf("there is no %s program on PATH, outside the folders that a sandbox can write", kind).
 		WithFix("install %s, or choose another sandbox.backend; `creel sandbox explain` shows the key that chose this one", kind)
+}
+
+// pinContext keeps a later `docker context use` from leading to another engine.
+func (e *Engine) pinContext() {
+	if e.Env["DOCKER_HOST"] != "" || e.Env["DOCKER_CONTEXT"] != "" {
+		return
+	}
+	var config struct{ CurrentContext string }
+	text, _ := os.ReadFile(filepath.Join(cmp.Or(e.Env["DOCKER_CONFIG"], e.Env["HOME"]+"/.docker"), "config.json"))
+	_ = json.Unmarshal(text, &config) // Docker, too, does without one that it cannot read
+	e.Env["DOCKER_CONTEXT"] = cmp.Or(config.CurrentContext, "default")
 }
 
 // ToStore returns the engine with only the variables that say where it is, and so no secret.
@@ -78,7 +92,7 @@ func (e *Engine) Address() string {
 	if e.Kind == Podman {
 		return cmp.Or(e.Env["CONTAINER_HOST"], e.Env["CONTAINER_CONNECTION"], "the default place")
 	}
-	return cmp.Or(e.Env["DOCKER_HOST"], e.Env["DOCKER_CONTEXT"], "the default place")
+	return cmp.Or(e.Env["DOCKER_HOST"], "the context "+e.Env["DOCKER_CONTEXT"])
 }
 
 // Sockets lists the sockets that env names for an engine. Whoever reaches one has the machine.

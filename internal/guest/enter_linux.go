@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/creel/creel/internal/confine"
+	"github.com/creel/creel/internal/guest/jobs"
 	"github.com/creel/creel/internal/socket"
 	"github.com/creel/creel/internal/wire"
 )
@@ -30,8 +31,8 @@ func readJSON(path string, value any) error {
 	return json.Unmarshal(text, value)
 }
 
-// enter returns only if it fails.
-func enter(path string) error {
+// enter returns only if it fails, or is a rehearsal.
+func enter(path string, rehearsal bool) error {
 	runtime.LockOSThread() // restrictions fall on this thread, which alone survives execve
 	var entrance wire.Entrance
 	if err := readJSON(path, &entrance); err != nil {
@@ -40,7 +41,7 @@ func enter(path string) error {
 	listening, err := takeHandover(entrance.Handover)
 	if err != nil {
 		if listening, err = listenForRelays(entrance.Relay); err != nil {
-			return err
+			return fmt.Errorf("listening for relays: %w", err)
 		}
 	}
 	unix.Umask(entrance.Umask)
@@ -48,6 +49,10 @@ func enter(path string) error {
 		if err := confine.Tighten(entrance.Sockets); err != nil {
 			return err
 		}
+	}
+	if rehearsal {
+		_, err := jobs.NewTable()
+		return errors.Join(err, dropFatalSignals())
 	}
 	if _, err := unix.FcntlInt(uintptr(listening), unix.F_SETFD, 0); err != nil {
 		return err

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -45,12 +47,21 @@ func hold(path string) error {
 	return first.Hold(holds)
 }
 
-func empty(dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+func chown(args []string) error {
+	var uid, gid int
+	if _, err := fmt.Sscanf(strings.Join(args, " "), "%d:%d", &uid, &gid); err != nil {
+		return err
 	}
-	return err
+	var failures error
+	for _, dir := range args[1:] {
+		failures = errors.Join(failures, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			if err == nil && path != dir {
+				err = os.Lchown(path, uid, gid)
+			}
+			return err
+		}))
+	}
+	return failures
 }
 
 func printAccounts() error {

@@ -114,7 +114,9 @@ func reserveThreads() {
 
 func newServer(table *jobs.Table, life *lifetime, onHost bool) *wire.Server {
 	server := &wire.Server{OnCall: life.touch}
-	status := func() wire.Status { return wire.Status{Version: wire.Version, Busy: table.Busy()} }
+	status := func() wire.Status {
+		return wire.Status{Version: wire.Version, Busy: table.Busy(), Resident: table.OnlyResidents()}
+	}
 	wire.Greet.Handle(server, func(_ context.Context, hello wire.Hello, _ *wire.Exchange) (wire.Status, error) {
 		life.setLimits(hello)
 		return status(), nil

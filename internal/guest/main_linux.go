@@ -61,14 +61,14 @@ func do(word string, args []string) error {
 			listening, _ = strconv.Atoi(args[1])
 		}
 		return serve(os.NewFile(uintptr(listening), "listener"), place{processLimit: limit})
-	case wire.DoEnter:
-		return enter(first)
+	case wire.DoEnter, wire.DoRehearse:
+		return enter(first, word == wire.DoRehearse)
 	case wire.DoRelay:
 		return relay(first)
 	case wire.DoHold:
 		return hold(first)
-	case wire.DoEmpty:
-		return empty(first)
+	case wire.DoChown:
+		return chown(args)
 	case wire.DoAccounts:
 		return printAccounts()
 	case wire.DoNest:

@@ -68,7 +68,10 @@ func (c *Cache) Get(ctx context.Context, arch string, env map[string]string, wri
 	if hostpath.Identity(path) != "" {
 		return path, nil
 	}
-	os.Remove(c.Latest(arch)) // a running sandbox has its own link to its guest
+	older, _ := fs.Glob(os.DirFS(c.dir), arch+"-*")
+	for _, name := range older {
+		os.Remove(filepath.Join(c.dir, name)) // a running sandbox has its own link to its guest
+	}
 	if ready == "" {
 		work := filepath.Join(c.dir, "source")
 		defer os.RemoveAll(work)
@@ -77,14 +80,6 @@ func (c *Cache) Get(ctx context.Context, arch string, env map[string]string, wri
 		}
 	}
 	return path, install(ready, path)
-}
-
-// Latest returns what Get last returned for a CPU, in any process, or "".
-func (c *Cache) Latest(arch string) string {
-	if names, _ := fs.Glob(os.DirFS(c.dir), arch+"-*"); len(names) > 0 {
-		return filepath.Join(c.dir, names[0])
-	}
-	return ""
 }
 
 func findReady(arch string, machine elf.Machine, writable []string) string {

@@ -75,10 +75,12 @@ func (m *Manager) attach(ctx context.Context, e *entry, name string, limits wire
 		}
 	}
 	if m.disconnect(e, true); wasThere {
-		e.notices = append(e.notices, "The sandbox was lost, with its processes and temporary files, so this is a new one. The workspace and its home are kept.")
+		e.notices = append(e.notices, wasLost)
 	}
 	return record, nil
 }
+
+const wasLost = "The sandbox was lost, with its processes and temporary files, so this is a new one. The workspace and its home are kept."
 
 func isGone(err error) bool { return errors.Is(err, backend.ErrGone) || errors.Is(err, wire.ErrLost) }
 

@@ -37,7 +37,7 @@ func (m *Manager) create(ctx context.Context, e *entry, want *Want, request *bac
 		err = m.setUp(ctx, e, want)
 	}
 	if err == nil {
-		err = e.live.place.Ready(ctx)
+		err = e.live.place.Ready(ctx, record.Unfinished)
 	}
 	if err == nil && record.Unfinished {
 		record.Unfinished = false
@@ -55,7 +55,7 @@ func explainEarlyEnd(err error) error {
 		return err
 	}
 	return fault.Sandbox.Errorf("the sandbox ended as soon as it started, so nothing was run").
-		WithFix("its limits on memory, processes or open files may be too low, or its seccomp profile too strict; `creel sandbox explain` lists them")
+		WithFix(backend.FixEarlyEnd)
 }
 
 // start connects e to the place that begin starts, and records it.
@@ -97,7 +97,7 @@ func (m *Manager) setUp(ctx context.Context, e *entry, want *Want) error {
 	}
 	job, output, err := wire.StartJob.Call(ctx, lease.Guest, wire.Start{
 		JobRef: wire.JobRef{ID: "setup"}, Paths: wire.Paths{Workdir: plan.Workdir, Home: plan.Home},
-		Argv: []string{"/bin/sh", "-lc", plan.Setup.Value}, Env: wire.Environment(env), Timeout: setupTimeout, Yield: -1,
+		Argv: []string{"/bin/sh", "-lc", plan.Setup.Value}, Env: wire.Environment(env), Timeout: setupTimeout, Yield: -1, Resident: true,
 	}, nil)
 	if lease.Saw(job, err); err != nil || job.ExitCode == 0 {
 		return err

@@ -32,10 +32,10 @@ type live struct {
 	users sync.WaitGroup
 
 	// Under the lock of the sandbox's entry.
-	wasBusy     bool   // when it was last greeted
-	refreshed   string // the state of Plan.Refresh.File when it last ran
-	warnedOf    string // the found mounts that a notice has said are missing
-	keptDespite string // likewise, where waiting will not bring them
+	wasBusy   bool   // when it was last greeted
+	wasAlive  bool   // likewise, counting what its setup command left running
+	refreshed string // the state of Plan.Refresh.File when it last ran
+	warnedOf  string // the found mounts that a notice has said are missing
 
 	mu                sync.Mutex
 	calls             int
@@ -69,7 +69,7 @@ func (l *live) join(ctx context.Context, limits wire.Hello, forCall bool) error 
 	if forCall {
 		holdErr = l.hold()
 	}
-	if err = l.greet(ctx, limits); l.wasBusy {
+	if err = l.greet(ctx, limits); l.wasAlive {
 		holdErr = l.hold()
 		l.linger()
 	}
@@ -94,7 +94,7 @@ func (l *live) greet(ctx context.Context, limits wire.Hello) error {
 	calls := l.calls
 	l.mu.Unlock()
 	status, _, err := wire.Greet.Call(ctx, l.guest, limits, nil)
-	l.wasBusy = calls > 0 || status.Busy
+	l.wasAlive, l.wasBusy = status.Busy, calls > 0 || status.Busy && !status.Resident
 	return err
 }
 

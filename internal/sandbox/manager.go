@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -59,12 +58,12 @@ func (e *entry) connect(l *live) {
 
 // NewManager keeps its files in stateDir, which must be private.
 func NewManager(stateDir string, backends map[string]backend.Backend, log *slog.Logger) (*Manager, error) {
-	dir := filepath.Join(stateDir, "registry")
+	dir := registryOf(stateDir)
 	life, end := context.WithCancel(context.Background())
 	return &Manager{
-		life: life, end: end, stateDir: stateDir, registry: registry(dir), backends: backends, log: log,
+		life: life, end: end, stateDir: stateDir, registry: dir, backends: backends, log: log,
 		entries: map[string]*entry{}, watches: map[string]*watch{},
-	}, os.MkdirAll(dir, 0o700)
+	}, os.MkdirAll(string(dir), 0o700)
 }
 
 // lockEntry returns the entry locked.

@@ -83,18 +83,18 @@ func (e *entry) lastUsed(record *Record) time.Time {
 
 func (m *Manager) prune(ctx context.Context, e *entry, record *Record, options PruneOptions, pruned *Pruned) (err error) {
 	switch condition := m.Look(ctx, []*Record{record})[0]; condition.State {
-	case Busy, backend.Paused, backend.Unreachable:
+	case backend.Paused, backend.Unreachable:
 		pruned.Reason = strings.TrimSuffix("it is "+condition.State+": "+condition.Problem, ": ")
 		return nil
 	}
-	// Only the guest knows of work that another process has started.
+	// Only the guest knows of work that another process has started, and what is not work.
 	if _, err := m.refresh(ctx, e, record.Name, options.Limits); err != nil {
 		return err
 	} else if e.live != nil && e.live.wasBusy {
 		pruned.Reason = "it is " + Busy
 		return nil
 	}
-	if pruned.Work, err = m.Work(ctx, record, true); err != nil {
+	if pruned.Work, err = m.Work(ctx, record, Thorough); err != nil {
 		return err
 	}
 	switch {

@@ -1,12 +1,13 @@
 package sandbox
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/creel/creel/internal/backend"
@@ -26,15 +27,15 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	if err != nil {
 		return err
 	}
-	if err := checkWorkspaceIsThere(earlier, want); err != nil {
-		return err
-	}
 	if earlier == nil && hostpath.Identity(want.Request.Dir) == "" {
 		defer func() {
 			if err != nil {
 				err = errors.Join(err, m.forgetFailure(context.WithoutCancel(ctx), e, want))
 			}
 		}()
+	}
+	if err := m.findFolder(ctx, e, want, earlier); err != nil {
+		return err
 	}
 	identity := hostpath.Identity(want.Origin.Workspace)
 	request, plan, err := m.prepare(e, want)
@@ -54,6 +55,7 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 		if hash == l.record.ConfigHash {
 			toStart = withToolchainsOf(l.record.Plan, plan)
 		}
+		earlier = l.record
 		if err := m.retireIfOutdated(ctx, e, want, plan, hash); err != nil {
 			return err
 		}
@@ -62,6 +64,9 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 		record := &Record{
 			Version: recordVersion, Name: name, Origin: want.Origin, Dir: request.Dir, CreatedAt: time.Now(),
 			ConfigHash: hash, Shape: want.shape(plan), Plan: toStart, Watched: watchedFor(request, plan),
+		}
+		if earlier != nil {
+			record.Retired = earlier.Retired
 		}
 		if err := m.create(ctx, e, want, request, record); err != nil {
 			return err
@@ -73,19 +78,6 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	e.live.touch()
 	want.plan, want.workspace, want.matched, want.matchedAt = plan, identity, e.live, time.Now()
 	return nil
-}
-
-// checkWorkspaceIsThere keeps a call from going on in an empty folder as if it were the old one.
-func checkWorkspaceIsThere(earlier *Record, want *Want) error {
-	private := backend.PrivateWorkspace(want.Request.Dir)
-	if earlier == nil || want.Request.Access == backend.AccessReadWrite || earlier.Plan.HostWorkspace != private {
-		return nil
-	}
-	if _, err := os.Lstat(private); !os.IsNotExist(err) {
-		return nil // the start will say what else is wrong with it
-	}
-	return fault.Sandbox.Errorf("%s is gone, which was the only copy of the workspace of sandbox %s, so nothing was run", private, earlier.Name).
-		WithFix("put it back, or start from an empty one with `creel sandbox recreate %s`", earlier.Name)
 }
 
 // prepare is Plan, after it has brought the sandbox's copy of the skills up to date.
@@ -105,7 +97,7 @@ func (m *Manager) prepare(e *entry, want *Want) (*backend.Request, *backend.Plan
 	return request, plan, err
 }
 
-// restart starts the place of a stopped sandbox again if it still fits, and else clears it away.
+// restart starts the place of a stopped sandbox again if it still fits, and else retires it.
 func (m *Manager) restart(ctx context.Context, e *entry, want *Want, request *backend.Request, earlier *Record, hash string) error {
 	b, err := m.backend(earlier.Backend)
 	if err != nil {
@@ -115,55 +107,65 @@ func (m *Manager) restart(ctx context.Context, e *entry, want *Want, request *ba
 		record := *earlier
 		record.CreatedAt = time.Now()
 		err := m.start(ctx, e, &record, want.limits(), func(*live) (backend.Place, error) { return b.Restart(ctx, request, record.Plan, record.Handle) })
+		if i := slices.Index(e.notices, wasLost); err == nil && i >= 0 {
+			e.notices[i] = "The sandbox had stopped, with its processes and temporary files, and was started again. All else is kept."
+		}
 		if !errors.Is(err, backend.ErrGone) {
 			return err
 		}
-	} else if work, _ := b.Work(ctx, earlier.Handle); work.Where != "" && !earlier.Unfinished {
-		e.notices = append(e.notices, "The sandbox's settings changed, so this is a new one. "+rootIsGone)
+		if earlier.Plan.Image != "" && !earlier.Plan.Bounds.ReadOnlyRoot && !bytes.Equal(earlier.Handle, noPlace) {
+			e.notices = append(e.notices, "The sandbox's container is gone, with whatever was written to its root, so this is a new one.")
+		}
 	}
-	return m.discard(ctx, e, earlier)
+	return m.retire(ctx, e, earlier)
 }
 
-const rootIsGone = "What was written to its root is gone; the workspace and its home are kept."
+// retire makes way for a new place, and loses no work.
+func (m *Manager) retire(ctx context.Context, e *entry, record *Record) error {
+	var handle json.RawMessage
+	err := m.endWith(ctx, e, record, func(b backend.Backend, ctx context.Context, running json.RawMessage) (err error) {
+		handle, err = b.Retire(ctx, running)
+		return err
+	})
+	if handle == nil {
+		return err
+	}
+	if work, _ := m.backends[record.Backend].Work(ctx, handle, false); work.Where != "" {
+		e.notices = append(e.notices, fmt.Sprintf("The new container has a fresh root. What was written to the last one is kept in %s; `%s cp` gets at it.", work.Where, record.Backend))
+	}
+	record.Handle, record.Retired = noPlace, append(record.Retired, Retired{record.Backend, handle})
+	return errors.Join(err, m.registry.save(record))
+}
 
-// retireIfOutdated removes the running sandbox if plan needs another and it is idle.
+func stillAtWork(record *Record, changes string) error {
+	return fault.Sandbox.Errorf("sandbox %s has work running, and must be started again for a change (%s), so nothing was run", record.Name, changes).
+		WithFix("wait for the work to end, or end it with the process tool or `creel sandbox recreate`; the next call then gets a new sandbox")
+}
+
+// retireIfOutdated retires the running sandbox if plan needs another and it is idle.
 func (m *Manager) retireIfOutdated(ctx context.Context, e *entry, want *Want, plan *backend.Plan, hash string) error {
 	l := e.live
-	changed, missing := hash != l.record.ConfigHash, lacking(l.record.Plan, plan)
-	slices.Sort(missing)
-	reason := "to show " + strings.Join(missing[:min(len(missing), 3)], ", ")
-	switch {
-	case !changed && (len(missing) == 0 || l.wasBusy && l.warnedOf == reason):
+	var reason string
+	if hash != l.record.ConfigHash {
+		changes := want.changes(l.record, plan)
+		if l.wasBusy && maps.Equal(want.shape(plan), l.record.Shape) && l.record.Plan.Within(plan) {
+			want.waiting = fmt.Sprintf("The sandbox's settings now allow more (%s), which takes a new sandbox. That waits until its running work ends; this call had the old settings.", changes)
+			return nil
+		} else if l.wasBusy {
+			return stillAtWork(l.record, changes)
+		}
+		reason = fmt.Sprintf("for a change (%s)", changes)
+	} else if missing := lacking(l.record.Plan, plan); len(missing) == 0 {
 		return nil
-	case changed && l.wasBusy && want.shape(plan) == l.record.Shape && l.record.Plan.Within(plan):
-		want.waiting = "The sandbox's settings now allow more, which takes a new sandbox. That waits until its running work ends; this call had the old settings."
+	} else if reason = "to show " + firstFew(missing); l.wasBusy {
+		if l.warnedOf != reason {
+			l.warnedOf = reason
+			e.notices = append(e.notices, fmt.Sprintf("The sandbox must be started again %s, which waits until its work ends.", reason))
+		}
 		return nil
-	case changed && l.wasBusy:
-		return fault.Sandbox.Errorf("the settings or the workspace folder of sandbox %s changed while it has work running, so nothing was run", l.record.Name).
-			WithFix("wait for the work to end, or end it with the process tool or `creel sandbox recreate`; the next call then gets a new sandbox")
-	case l.wasBusy:
-		l.warnedOf = reason
-		e.notices = append(e.notices, fmt.Sprintf("The sandbox must be started again %s, which waits until its work ends.", reason))
-		return nil
-	case l.keptDespite == reason && !changed:
-		return nil
-	case changed:
-		reason = "because its settings or its workspace folder changed"
 	}
-	work, err := m.backends[l.record.Backend].Work(ctx, l.record.Handle)
-	lost := "Its temporary folders are empty; the workspace and its home are kept."
-	switch {
-	case err != nil:
-		return err
-	case work.Where != "" && !changed:
-		l.keptDespite = reason
-		e.notices = append(e.notices, fmt.Sprintf("The sandbox must be made anew %s, which would lose what was written to its root. `creel sandbox recreate` does that.", reason))
-		return nil
-	case work.Where != "":
-		lost = rootIsGone
-	}
-	e.notices = append(e.notices, fmt.Sprintf("The sandbox was started again %s. %s", reason, lost))
-	return m.discard(ctx, e, l.record)
+	e.notices = append(e.notices, fmt.Sprintf("The sandbox was started again %s. Its temporary folders are empty; the workspace and its home are kept.", reason))
+	return m.retire(ctx, e, l.record)
 }
 
 // forgetFailure takes away all trace of a first start that failed.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/statefile"
 	"github.com/creel/creel/internal/wire"
 )
@@ -42,21 +43,36 @@ type Record struct {
 	Dir        string    `json:"dir"`
 	CreatedAt  time.Time `json:"createdAt"`
 	ConfigHash string    `json:"configHash"`
-	// Shape is ConfigHash less the plan's mounts and bounds.
-	Shape string `json:"shape,omitempty"`
+	// Shape has a digest of each setting in ConfigHash, but for the plan's mounts and bounds.
+	Shape map[string]string `json:"shape,omitempty"`
 	// Unfinished says that its setup command has not succeeded, so that it must not be used.
 	Unfinished bool            `json:"unfinished,omitempty"`
 	Plan       *backend.Plan   `json:"plan"`
 	Watched    *watched        `json:"watched,omitempty"`
 	Limits     wire.Hello      `json:"limits"`
 	Handle     json.RawMessage `json:"handle"`
+	// Retired are its earlier places that hold work.
+	Retired []Retired `json:"retired,omitempty"`
+	// State is the state directory that wrote the record.
+	State string `json:"state,omitempty"`
 
 	// LastUsed is the file's time, so that a call need not write it.
 	LastUsed time.Time `json:"-"`
 }
 
+// Retired is a place that has been replaced, and set aside.
+type Retired struct {
+	Backend string          `json:"backend"`
+	Handle  json.RawMessage `json:"handle"`
+}
+
+// noPlace is the Handle of a sandbox that has none.
+var noPlace = json.RawMessage("null")
+
 // registry is a folder with one file for each sandbox.
 type registry string
+
+func registryOf(stateDir string) registry { return registry(filepath.Join(stateDir, "registry")) }
 
 func (r registry) runtime(name string) string { return filepath.Join(string(r), name) }
 func (r registry) path(name string) string    { return r.runtime(name) + ".json" }
@@ -89,10 +105,22 @@ func (r registry) load(name string) (*Record, error) {
 		return nil, fault.Sandbox.Errorf("the sandbox record %s is damaged", r.path(name)).
 			WithFix("delete that file; the workspace and the sandbox's own folder are kept and used again")
 	}
+	own := filepath.Dir(string(r))
+	// One without State shows where it was written only by its folder, of which a copy has its own.
+	if written := filepath.Dir(filepath.Dir(record.Dir)); record.State == "" && hostpath.Identity(hostpath.Rebase(record.Dir, written, own)) != "" {
+		record.State = written
+	}
+	// In a copy of a state directory, the places and the folder that a record names are the original's.
+	if record.State != "" && record.State != own {
+		if record.Handle, record.Retired = noPlace, nil; hostpath.Within(record.Dir, record.State) {
+			record.Dir = hostpath.Rebase(record.Dir, record.State, own)
+		}
+	}
 	return record, nil
 }
 
 func (r registry) save(record *Record) error {
+	record.State = filepath.Dir(string(r))
 	text, err := json.Marshal(record)
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -41,17 +40,20 @@ func (m *Manager) erase(ctx context.Context, e *entry, record *Record) error {
 		return err
 	}
 	e.notices, e.skillProblems = nil, nil
-	err := removeTree(record.Dir)
-	if errors.Is(err, fs.ErrPermission) {
-		err = errors.Join(m.backends[record.Backend].Reclaim(ctx, record.Handle, record.Dir), removeTree(record.Dir))
+	for _, retired := range record.Retired {
+		if err := m.discard(ctx, e, &Record{Origin: Origin{Backend: retired.Backend}, Handle: retired.Handle}); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return fault.Sandbox.Errorf("cannot delete the folder of sandbox %s: %w", record.Name, err).WithFix("delete %s as its files' owner, and try again", record.Dir)
+	if m.otherOwner(record.Dir) == "" {
+		if err := removeTree(record.Dir); err != nil {
+			return fault.Sandbox.Errorf("cannot delete the folder of sandbox %s: %w", record.Name, err).WithFix("delete %s as its files' owner, and try again", record.Dir)
+		}
 	}
 	if err := os.Remove(m.registry.path(record.Name)); err != nil {
 		return err
 	}
-	if record.showsSkills() {
+	if backend.HasSkillsPoint(record.Workspace) {
 		others, err := m.Records()
 		if err == nil && !slices.ContainsFunc(others, func(other *Record) bool { return other.Workspace == record.Workspace && other.showsSkills() }) {
 			backend.RemoveSkillsPoint(record.Workspace)

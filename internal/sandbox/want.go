@@ -5,14 +5,15 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/creel/creel/internal/backend"
-	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/skill"
 	"github.com/creel/creel/internal/wire"
@@ -86,26 +87,74 @@ func (w *Want) isMetBy(l *live) bool {
 	return l != nil && w.matched == l && w.waiting == "" && time.Since(w.matchedAt) < recheckAfter && hostpath.Identity(w.Origin.Workspace) == w.workspace
 }
 
-func (w *Want) shape(plan *backend.Plan) string {
-	return digest([]any{w.Origin.Backend, w.Request.Config.Docker.Workdir.Value, plan.Home, plan.Settings, wire.Version})
+// fields returns a digest of each field of a struct, by its name in JSON.
+func fields(value any) map[string]string {
+	var raw map[string]json.RawMessage
+	text, _ := json.Marshal(value) // plain data cannot fail
+	_ = json.Unmarshal(text, &raw)
+	digests := map[string]string{}
+	for name, field := range raw {
+		digests[name] = digest(field)[:8]
+	}
+	return digests
+}
+
+func (w *Want) shape(plan *backend.Plan) map[string]string {
+	shape := fields(plan.Settings)
+	shape["backend"], shape["workdir"], shape["home"] = w.Origin.Backend, w.Request.Config.Docker.Workdir.Value, plan.Home
+	shape["Creel's version"] = strconv.Itoa(wire.Version)
+	return shape
+}
+
+// configured describes the mounts that a call must not run without, by their targets.
+func configured(plan *backend.Plan) map[string]string {
+	mounts := map[string]string{}
+	for _, m := range plan.Mounts {
+		if m.MayLag() {
+			m.Identity = ""
+		}
+		if !m.Found() {
+			mounts["the mount at "+m.Target] += fmt.Sprintf("%q %q %v;", []string{m.Role, m.Source, m.Options, m.Identity}, m.Aliases, m.ReadOnly)
+		}
+	}
+	return mounts
 }
 
 // configHash covers all that the config says about a place.
 func (w *Want) configHash(plan *backend.Plan) string {
-	var mounts []backend.Mount
-	for _, m := range plan.Mounts {
-		if m.SetBy = (config.Source{}); !m.Found() {
-			mounts = append(mounts, m)
-		}
-	}
-	return digest([]any{w.shape(plan), mounts, plan.Bounds})
+	return digest([]any{w.shape(plan), configured(plan), plan.Bounds})
 }
 
-// lacking lists the toolchains, git directories and skills that plan has and running has not.
+// changes names what keeps the recorded sandbox from meeting plan.
+func (w *Want) changes(record *Record, plan *backend.Plan) string {
+	if record.Shape["Creel's version"] != strconv.Itoa(wire.Version) {
+		return "Creel's version"
+	} else if record.Backend != w.Origin.Backend {
+		return "backend"
+	}
+	var names []string
+	for _, pair := range [][2]map[string]string{{record.Shape, w.shape(plan)}, {fields(record.Plan.Bounds), fields(plan.Bounds)}, {configured(record.Plan), configured(plan)}} {
+		for _, side := range pair {
+			for name := range side {
+				if pair[0][name] != pair[1][name] {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	return firstFew(names)
+}
+
+func firstFew(names []string) string {
+	names = sortedSet(names)
+	return strings.Join(names[:min(len(names), 4)], ", ")
+}
+
+// lacking lists the toolchains, git directories, skills and read-only binds that plan has and running has not.
 func lacking(running, plan *backend.Plan) []string {
 	var paths []string
 	for _, m := range plan.Mounts {
-		if m.Found() && !slices.ContainsFunc(running.Mounts, func(have backend.Mount) bool {
+		if m.MayLag() && !slices.ContainsFunc(running.Mounts, func(have backend.Mount) bool {
 			return have.Source == m.Source && have.Target == m.Target && have.Identity == m.Identity
 		}) {
 			if m.Role == backend.RoleSkills {

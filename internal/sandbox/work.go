@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -17,21 +18,32 @@ var notWork = strings.Fields(`.cache .npm .node-gyp .yarn/berry .bun/install/cac
 	.gradle/wrapper .m2/repository .m2/wrapper .nuget/packages
 	.bash_history .ash_history .python_history .node_repl_history .lesshst .wget-hsts`)
 
-// Work lists where a sandbox has files that exist nowhere else. Unless it is to measure them,
-// it stops at the first in each place, and asks nothing of the backend.
-func (m *Manager) Work(ctx context.Context, record *Record, measure bool) (works []backend.Work, err error) {
+// Effort is how hard Work looks.
+type Effort int
+
+// The values of Effort.
+const (
+	Glance   Effort = iota // stop at the first file in each folder, and ask nothing of the backend
+	Measure                // find the sizes
+	Thorough               // as before a deletion
+)
+
+// Work lists where a sandbox has files that exist nowhere else.
+func (m *Manager) Work(ctx context.Context, record *Record, effort Effort) (works []backend.Work, failures error) {
 	for _, work := range []backend.Work{{Kind: "workspace", Where: backend.PrivateWorkspace(record.Dir)}, {Kind: "home", Where: backend.PrivateHome(record.Dir)}} {
-		if findWork(&work, record.Plan, measure) {
+		if m.otherOwner(record.Dir) == "" && findWork(&work, record.Plan, effort > Glance) {
 			works = append(works, work)
 		}
 	}
-	if b := m.backends[record.Backend]; b != nil && measure {
-		var work backend.Work
-		if work, err = b.Work(ctx, record.Handle); work.Where != "" {
-			works = append(works, work)
+	for _, place := range append(slices.Clone(record.Retired), Retired{record.Backend, record.Handle}) {
+		if b := m.backends[place.Backend]; b != nil && effort > Glance {
+			work, err := b.Work(ctx, place.Handle, effort == Thorough)
+			if failures = errors.Join(failures, err); work.Where != "" {
+				works = append(works, work)
+			}
 		}
 	}
-	return works, err
+	return works, failures
 }
 
 // findWork takes whatever it cannot look into for work.

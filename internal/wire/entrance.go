@@ -6,13 +6,15 @@ const (
 	DoServe = "serve"
 	// DoEnter makes the first process of a container a guest. The file of an Entrance follows.
 	DoEnter = "enter"
+	// DoRehearse takes the steps of DoEnter that can fail, and ends.
+	DoRehearse = "rehearse"
 	// DoRelay joins its input and output to the guest at the address that follows, once it
 	// has printed Connected.
 	DoRelay = "relay"
 	// DoHold puts in place, for process 1, the holds in the file that follows.
 	DoHold = "hold"
-	// DoEmpty deletes all that is in the folder that follows.
-	DoEmpty = "empty"
+	// DoChown gives to the uid:gid that follows all that is in the folders after that.
+	DoChown = "chown"
 	// DoAccounts prints /etc/passwd, a NUL, and /etc/group.
 	DoAccounts = "accounts"
 	// DoNest fails unless it can make user and network namespaces.

@@ -88,6 +88,8 @@ type Start struct {
 	// Attached sends the output as events, each stream apart, instead of
 	// logging it, and ends the job if the connection is lost.
 	Attached bool `json:"attached,omitempty"`
+	// Resident says that what the command leaves running is part of the place, and not work.
+	Resident bool `json:"resident,omitempty"`
 	// Unread leaves all the output for a poll, since nobody is waiting for the reply.
 	Unread bool `json:"unread,omitempty"`
 

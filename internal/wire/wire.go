@@ -61,6 +61,8 @@ const AgedPause = 5 * time.Minute
 type Status struct {
 	Version int  `json:"version"`
 	Busy    bool `json:"busy"` // some process is alive in the sandbox
+	// Resident says that all of them were left by a command with Start.Resident.
+	Resident bool `json:"resident,omitempty"`
 }
 
 // Surveyed is what a guest sees of its machine, and of the paths that it was asked about.

@@ -3,9 +3,11 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -57,7 +59,6 @@ type handle struct {
 	State   string       `json:"state"`
 	Runtime backend.Door `json:"runtime"`
 
-	Arch        string            `json:"arch"`
 	Image       string            `json:"image"`
 	ImageID     string            `json:"imageId"`
 	Environment map[string]string `json:"env"`
@@ -65,6 +66,11 @@ type handle struct {
 	Common []string `json:"common"`
 	// Kept says that the container outlives its guest, since its root can be written.
 	Kept bool `json:"kept,omitempty"`
+
+	// Lent are the sandbox's own folders, if their files have an owner that the caller is not.
+	Lent []string `json:"lent,omitempty"`
+	// Caller is the user and group that the caller is in a container.
+	Caller string `json:"caller"`
 
 	// Relay is the guest's address, if it could not be handed a socket.
 	Relay string `json:"relay,omitempty"`
@@ -221,10 +227,32 @@ func (b *Backend) Remove(ctx context.Context, raw json.RawMessage) error {
 }
 
 func (p *place) discard(ctx context.Context) error {
-	if err := p.remove(ctx); err != nil {
+	if err := p.remove(ctx); err != nil || p.Runtime == "" {
 		return err
 	}
+	return p.vacate(ctx)
+}
+
+// vacate takes away what is kept on the host for a container that will not run again.
+func (p *place) vacate(ctx context.Context) error {
+	_ = p.chown(ctx, p.Caller) // if the image is gone, whatever needs those files says whose they are
 	return os.RemoveAll(p.share().dir)
+}
+
+// chown gives what is in the lent folders to a user and a group, which only the engine can.
+func (p *place) chown(ctx context.Context, owner string) error {
+	flags, errand := []string{"--cap-add", "CHOWN", "--cap-add", "DAC_OVERRIDE"}, []string{wire.DoChown, owner}
+	for i, dir := range p.Lent {
+		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+			target := fmt.Sprint(backend.OwnDir, "/", i)
+			flags, errand = append(flags, bind{source: dir, target: target}.flag()...), append(errand, target)
+		}
+	}
+	if len(errand) == 2 {
+		return nil
+	}
+	_, err := p.runHelper(ctx, flags, errand...)
+	return err
 }
 
 func (p *place) remove(ctx context.Context) error {
@@ -233,8 +261,12 @@ func (p *place) remove(ctx context.Context) error {
 		err = removeContainer(ctx, p.Engine, p.ID)
 	}
 	// The engine itself removes one that has ended, as soon as it is up again.
-	if err != nil && !p.Engine.Uninstalled() && (p.Kept || p.Relay != "" || p.listens(ctx)) {
+	if err != nil && !p.Engine.Uninstalled() && (p.Kept || p.Relay != "") {
 		return err
+	}
+	if p.Runtime != "" && p.Relay == "" && p.listens(ctx) {
+		return cmp.Or[error](err, fault.Sandbox.Errorf("the container %s still runs, but %s at %s does not know it", p.Name, p.Engine.Kind, p.Engine.Address()).
+			WithFix("remove it with the engine that has it, and try again"))
 	}
 	return p.Runtime.Remove()
 }
@@ -249,19 +281,6 @@ func removeContainer(ctx context.Context, e *engine.Engine, id string) error {
 			return err
 		}
 	}
-}
-
-// Reclaim implements backend.Backend.
-func (b *Backend) Reclaim(ctx context.Context, raw json.RawMessage, dir string) error {
-	return b.ifOurs(raw, func(p *place) error {
-		defer os.RemoveAll(p.share().dir)
-		if err := p.share().create(b.guests.Latest(p.Arch)); err != nil {
-			return err
-		}
-		const target = backend.OwnDir + "/folder"
-		_, err := p.runHelper(ctx, append(bind{source: dir, target: target}.flag(), "--cap-add", "DAC_OVERRIDE", "--cap-add", "FOWNER"), wire.DoEmpty, target)
-		return err
-	})
 }
 
 // runHelper has the guest's program run an errand as root, in a container of its own with

@@ -167,12 +167,13 @@ func (o *order) connect() {
 	o.gives(backend.Limit("no network", network, network.Value == "none", detail))
 }
 
-func (o *order) limit() error {
+func (o *order) limit(u user) error {
 	docker, bounds, info := o.docker, o.bounds, o.info
 	ulimits, memory := maps.Clone(bounds.Ulimits), bounds.MemoryOf(info.Memory)
-	processes := backend.Limit("processes", docker.PidsLimit, info.LimitsPids || info.Rootless, fmt.Sprint(bounds.Tasks(), ", by cgroup"))
-	// This is counted for each user namespace.
-	if !info.LimitsPids && info.Rootless {
+	// The rlimit counts in each user namespace. One that is shared with the engine and its other containers will do for the default alone.
+	byRlimit := !info.LimitsPids && info.Rootless && (u.ownNamespace || bounds.Pids == 0)
+	processes := backend.Limit("processes", docker.PidsLimit, info.LimitsPids || byRlimit, fmt.Sprint(bounds.Tasks(), ", by cgroup"))
+	if byRlimit {
 		count := min(uint64(bounds.Tasks()), hardLimit(unix.RLIMIT_NPROC))
 		if set, found := ulimits["nproc"]; found {
 			count = min(count, uint64(set.Soft))

@@ -3,15 +3,11 @@ package container
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/confine"
@@ -88,44 +84,4 @@ func (p *place) Hold(plan *backend.Plan, holds []backend.Hold) error {
 	}
 	_, err := p.runHelper(context.Background(), flags, wire.DoHold, sharedAt+"/"+name)
 	return err
-}
-
-// Ready notes how a root that can be written looks before any work.
-func (p *place) Ready(ctx context.Context) error {
-	if !p.Kept {
-		return nil
-	}
-	state, _, err := p.rootState(ctx)
-	if err != nil {
-		return err
-	}
-	return p.share().write(baselineName, []byte(state))
-}
-
-// rootState sums up which paths of the root differ from the image's, and their size.
-func (p *place) rootState(ctx context.Context) (state string, size int64, err error) {
-	found, err := p.inspect(ctx, true)
-	if err != nil {
-		return "", 0, err
-	}
-	changes, err := p.Engine.Output(ctx, "diff", p.ID)
-	paths := strings.Join(slices.Sorted(strings.Lines(string(changes))), "")
-	return fmt.Sprintf("%d %x", found.SizeRw, sha256.Sum256([]byte(paths))), found.SizeRw, err
-}
-
-// Work implements backend.Backend.
-func (b *Backend) Work(ctx context.Context, raw json.RawMessage) (work backend.Work, err error) {
-	err = b.ifOurs(raw, func(p *place) error {
-		if !p.Kept {
-			return nil
-		}
-		state, size, err := p.rootState(ctx)
-		if baseline, _ := os.ReadFile(p.share().path(baselineName)); err == nil && state != string(baseline) {
-			work = backend.Work{Kind: "root", Where: "the root of the container " + p.Name, Bytes: size}
-		} else if errors.Is(err, backend.ErrGone) {
-			return nil
-		}
-		return err
-	})
-	return work, err
 }

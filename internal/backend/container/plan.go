@@ -20,12 +20,17 @@ const usualHome = "/home/creel"
 
 // settings are the values, besides mounts and bounds, that a container cannot change.
 type settings struct {
-	Image, Prefix, Setup string
+	Image  string `json:"image"`
+	Prefix string `json:"containerPrefix"`
+	Setup  string `json:"setupCommand"`
 	// User is as configured. If it is not, the workspace's owner is the user.
-	User               string
-	OwnerUID, OwnerGID int
-	Seccomp, AppArmor  string // the first is a hash of the profile
-	DNS, Hosts         []string
+	User     string   `json:"user"`
+	OwnerUID int      `json:"workspace owner"`
+	OwnerGID int      `json:"workspace group"`
+	Seccomp  string   `json:"seccompProfile"` // its hash
+	AppArmor string   `json:"apparmorProfile"`
+	DNS      []string `json:"dns"`
+	Hosts    []string `json:"extraHosts"`
 }
 
 // Plan implements backend.Backend. It asks nothing of the engine.
@@ -36,6 +41,10 @@ func (*Backend) Plan(request *backend.Request) (*backend.Plan, error) {
 		return nil, err
 	}
 	plan.Finish(request)
+	if i := slices.IndexFunc(plan.Mounts, func(m backend.Mount) bool { return m.Role == backend.RoleBind && m.Target == "/etc" }); i >= 0 {
+		return nil, fault.Policy.Errorf("cannot mount %s at /etc (%s): the engine would make its own files in it", plan.Mounts[i].Source, plan.Mounts[i].SetBy).
+			WithFix("bind the files or folders in it one by one")
+	}
 	owner, err := os.Stat(request.Workspace)
 	if err != nil {
 		return nil, fault.Input.Errorf("cannot use the workspace: %w", err).WithFix("name a folder that exists with --workspace")

@@ -91,9 +91,14 @@ func (b *Backend) newPlace(e *engine.Engine, request *backend.Request, plan *bac
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	caller := fmt.Sprint(os.Geteuid(), ":", os.Getegid())
+	if known.Info.Rootless {
+		caller = "0:0"
+	}
 	return &place{handle{
+		Caller: caller,
 		Engine: e, Name: b.containerName(request), State: b.stateDir, Runtime: request.Runtime, Kept: !plan.Bounds.ReadOnlyRoot,
-		Arch: known.Info.Arch, Image: plan.Image, ImageID: known.Image.ID, Environment: env, Common: commonFlags(e, known.Info, b.stateDir),
+		Image: plan.Image, ImageID: known.Image.ID, Environment: env, Common: commonFlags(e, known.Info, b.stateDir),
 	}}
 }
 
@@ -123,7 +128,7 @@ func (p *place) create(ctx context.Context, request *backend.Request, plan *back
 	name, err := u.name(p.share(), plan.Home, users, groups)
 	p.Environment["USER"], p.Environment["LOGNAME"] = name, name
 	o.connect()
-	if err := cmp.Or(err, o.confine(u), o.limit()); err != nil {
+	if err := cmp.Or(err, o.confine(u), o.limit(u)); err != nil {
 		return err
 	}
 	binds, err := p.furnish(ctx, request, plan, o, u)
@@ -161,6 +166,9 @@ func (p *place) furnish(ctx context.Context, request *backend.Request, plan *bac
 			if err := cmp.Or(request.MakeOwnFolder(m.Source), u.giveFolder(m.Source)); err != nil {
 				return nil, err
 			}
+			if !u.isCaller && os.Geteuid() != 0 {
+				p.Lent = append(p.Lent, m.Source)
+			}
 		} else if info, err := os.Stat(m.Source); err == nil && m.Role == backend.RoleBind && info.Mode()&fs.ModeSocket != 0 {
 			entrance.Sockets = append(entrance.Sockets, m.Target)
 		}
@@ -173,14 +181,15 @@ func (p *place) furnish(ctx context.Context, request *backend.Request, plan *bac
 		}
 	}
 	gitConfig, gitIgnore := request.GitFiles(ctx, sharedAt+"/gitignore")
-	return binds, cmp.Or(binds.makePoints(request.Dir, plan.Links, u), s.writeJSON(entranceName, entrance),
+	return binds, cmp.Or(binds.makePoints(request.Dir, plan.Links, u), p.chown(ctx, fmt.Sprint(u.uid, ":", u.gid)), s.writeJSON(entranceName, entrance),
 		s.write("gitconfig", append([]byte("[include]\n\tpath = /etc/gitconfig\n"), gitConfig...)), s.write("gitignore", gitIgnore))
 }
 
 func (p *place) run(ctx context.Context, request *backend.Request, o *order, binds layout) error {
-	args := slices.Concat(
-		[]string{"run", "--detach", "--name", p.Name, "--label", labelSandbox + "=" + request.Name, fmt.Sprint("--rm=", !p.Kept)},
-		p.Common, o.flags, o.mountFlags(binds), []string{"--", p.Image, wire.DoEnter, sharedAt + "/" + entranceName})
+	command := func(errand string, first ...string) []string {
+		return slices.Concat(first, p.Common, o.flags, o.mountFlags(binds), []string{"--", p.Image, errand, sharedAt + "/" + entranceName})
+	}
+	args := command(wire.DoEnter, "run", "--detach", "--name", p.Name, "--label", labelSandbox+"="+request.Name, fmt.Sprint("--rm=", !p.Kept))
 	seen, err := p.launch(ctx, request, binds, func() error {
 		// Cut short, the engine might make the container after we have looked for it.
 		output, err := p.Engine.Output(context.WithoutCancel(ctx), args...)
@@ -196,6 +205,12 @@ func (p *place) run(ctx context.Context, request *backend.Request, o *order, bin
 		}
 		return err
 	})
+	// Its last words went with the container, so they are drawn out again.
+	if errors.Is(err, backend.ErrGone) || errors.Is(err, wire.ErrLost) {
+		if _, said := p.Engine.Output(ctx, command(wire.DoRehearse, "run", "--rm")...); said != nil {
+			return fault.Sandbox.Errorf("Creel's guest cannot start in the container, so nothing was run: %.600s", fault.From(said).Message).WithFix(backend.FixEarlyEnd)
+		}
+	}
 	landlock := backend.Protection{Name: "landlock", Obtained: o.isTight() && seen.Landlock >= confine.MinLandlock, Detail: confine.DescribeLandlock(seen.Landlock)}
 	if !o.isTight() {
 		landlock.Detail = "it is left out, since capDrop or seccompProfile is set"

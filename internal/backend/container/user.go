@@ -70,8 +70,9 @@ func (t table) named(id int, rest ...string) table {
 type user struct {
 	uid, gid int
 	// isCaller says that on the host its files are this process's.
-	isCaller bool
-	flags    []string
+	isCaller     bool
+	ownNamespace bool // of users
+	flags        []string
 }
 
 func chooseUser(e *engine.Engine, info engine.Info, s settings, setting config.Setting[string], users, groups table) (u user, err error) {
@@ -105,7 +106,7 @@ func chooseUser(e *engine.Engine, info engine.Info, s settings, setting config.S
 		if u.uid != os.Geteuid() || u.gid != os.Getegid() {
 			namespace += fmt.Sprintf(":uid=%d,gid=%d", u.uid, u.gid)
 		}
-		u.flags, u.isCaller = append(u.flags, "--userns", namespace), true
+		u.flags, u.isCaller, u.ownNamespace = append(u.flags, "--userns", namespace), true, true
 	case info.Rootless:
 		u.isCaller = u.uid == 0
 	case info.Remapped && u.uid == 0:

@@ -82,12 +82,14 @@ func (processes) Restart(context.Context, *backend.Request, *backend.Plan, json.
 }
 
 // Work implements backend.Backend.
-func (processes) Work(context.Context, json.RawMessage) (backend.Work, error) {
+func (processes) Work(context.Context, json.RawMessage, bool) (backend.Work, error) {
 	return backend.Work{}, nil
 }
 
-// Reclaim implements backend.Backend. Such a place has no id but its caller's.
-func (processes) Reclaim(context.Context, json.RawMessage, string) error { return nil }
+// Retire implements backend.Backend.
+func (p processes) Retire(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
+	return nil, p.Stop(ctx, raw)
+}
 
 func (p *place) Handle() json.RawMessage {
 	raw, _ := json.Marshal(p.handle) // plain data cannot fail
@@ -99,7 +101,7 @@ func (p *place) MemoryKills() int64               { return cgroup.OOMKills(p.han
 func (p *place) Release()                         { p.process.Release() }
 
 func (p *place) Env() map[string]string                    { return nil }
-func (p *place) Ready(context.Context) error               { return nil }
+func (p *place) Ready(context.Context, bool) error         { return nil }
 func (p *place) Examine(context.Context) []backend.Finding { return nil }
 
 func (p *place) Dial(ctx context.Context) (io.ReadWriteCloser, error) {

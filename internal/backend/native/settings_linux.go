@@ -16,8 +16,8 @@ import (
 
 // settings are the values, besides mounts and bounds, that a running sandbox cannot change.
 type settings struct {
-	Hosts []string // lines of /etc/hosts
-	DNS   []string
+	Hosts []string `json:"extraHosts"` // lines of /etc/hosts
+	DNS   []string `json:"dns"`
 	// These follow from the bounds.
 	Rlimits []confine.Rlimit `json:"-"`
 	Bridge  bool             `json:"-"`

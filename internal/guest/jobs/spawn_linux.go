@@ -57,6 +57,9 @@ func (t *Table) spawn(start wire.Start) (*job, error) {
 		return nil, startError(err)
 	}
 	t.jobs[start.ID], t.leaders[j.pid] = j, j
+	if start.Resident {
+		t.resident = j.tag
+	}
 	if t.idle == nil {
 		t.idle = make(chan struct{})
 	}
@@ -156,6 +159,8 @@ func startError(err error) error {
 		return fault.Sandbox.Errorf("the sandbox has no %s", pathError.Path).WithFix("run `creel sandbox recreate`")
 	}
 	switch {
+	case errors.Is(err, unix.ENOENT):
+		return fault.Sandbox.Errorf("the sandbox has no %s that can be run", plainShell).WithFix("use an image with a shell, and no bind that covers it or its libraries")
 	case errors.Is(err, unix.E2BIG):
 		return fault.Limit.Errorf("the command or its environment is too long for the kernel (128 KiB for each argument)").
 			WithFix("put it in a file with the write tool, and run the file")

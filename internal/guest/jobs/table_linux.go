@@ -27,11 +27,12 @@ const (
 type Table struct {
 	self int
 
-	mu      sync.Mutex
-	tags    tagger
-	jobs    map[string]*job
-	leaders map[int]*job
-	idle    chan struct{} // closed when the last child goes; nil while there is none
+	mu       sync.Mutex
+	tags     tagger
+	jobs     map[string]*job
+	leaders  map[int]*job
+	resident uint64        // the tag of the job with Start.Resident, or 0
+	idle     chan struct{} // closed when the last child goes; nil while there is none
 }
 
 // NewTable makes this process the parent of its children's orphans.
@@ -79,6 +80,15 @@ func (t *Table) Busy() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.idle != nil
+}
+
+// OnlyResidents reports whether every process that is alive was left by the resident job.
+func (t *Table) OnlyResidents() bool {
+	t.mu.Lock()
+	resident := t.resident
+	possible := resident != 0 && t.idle != nil && len(t.leaders) == 0
+	t.mu.Unlock()
+	return possible && len(t.tagged(func(pid int, tag uint64) bool { return tag != resident && !isVisitor(pid) })) == 0
 }
 
 // Empty reports whether no job is running, or kept for its output.

@@ -45,15 +45,23 @@ func (t *tagger) next() (uint64, error) {
 // members lists the processes with the given tag. With strays it adds those that
 // shed theirs, which is safe only where the guest is the first process.
 func (t *Table) members(tag uint64, strays bool) []int {
+	// Asked for each process, since a job may start meanwhile.
+	isGiven := func(has uint64) bool {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.tags.first < has && has <= t.tags.last
+	}
+	return t.tagged(func(pid int, has uint64) bool { return has == tag || strays && !isGiven(has) && !isVisitor(pid) })
+}
+
+// tagged lists the processes, other than this one, that wanted takes by their tag.
+func (t *Table) tagged(wanted func(pid int, tag uint64) bool) []int {
 	proc, err := os.Open("/proc")
 	if err != nil {
 		return nil
 	}
 	defer proc.Close()
 	names, _ := proc.Readdirnames(-1)
-	t.mu.Lock()
-	tags := t.tags
-	t.mu.Unlock()
 	var pids []int
 	for _, name := range names {
 		if name[0] > '9' {
@@ -64,7 +72,7 @@ func (t *Table) members(tag uint64, strays bool) []int {
 		if err != nil || pid == t.self || unix.Prlimit(pid, tagResource, nil, &limit) != nil {
 			continue
 		}
-		if limit.Cur == tag || strays && (limit.Cur <= tags.first || limit.Cur > tags.last) && !isVisitor(pid) {
+		if wanted(pid, limit.Cur) {
 			pids = append(pids, pid)
 		}
 	}
