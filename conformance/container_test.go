@@ -385,6 +385,7 @@ func TestGuestThatNoSocketReachesIsRelayedTo(t *testing.T) {
 import json, socket
 s = socket.socket(socket.AF_UNIX)
 s.connect("\0" + json.load(open("/.creel-share/entrance.json"))["relay"][1:])
+s.send(b"x" * 32)
 print(s.recv(1))'`), "b''")
 		b.engine("rm", "--force", b.containers()[0])
 		b.try("ls", args{})

@@ -104,7 +104,7 @@ func restrictSyscalls(noSetID bool) error {
 	header := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 	// Before Linux 5.16 a filter also turned on a costly mitigation, unless told not to.
 	_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW, uintptr(unsafe.Pointer(&header)))
-	if errno == unix.EINVAL { // gVisor knows no such flag
+	if errno == unix.EINVAL { // before Linux 4.17, and in gVisor, there is no such flag
 		_, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&header)))
 	}
 	if errno != 0 {

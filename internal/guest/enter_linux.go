@@ -16,7 +16,6 @@ import (
 
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/guest/jobs"
-	"github.com/creel/creel/internal/socket"
 	"github.com/creel/creel/internal/wire"
 )
 
@@ -98,14 +97,16 @@ func listenForRelays(address string) (int, error) {
 }
 
 // isWelcome keeps the sandbox's own processes, and those of a container that shares its
-// network, from an abstract socket, which has no permissions. Only the engine can start a
-// process that has no parent in here.
-func isWelcome(conn *net.UnixConn) bool {
-	if !strings.HasPrefix(conn.LocalAddr().String(), "@") {
+// network, from an abstract socket, which has no permissions.
+func isWelcome(conn net.Conn) bool {
+	address := conn.LocalAddr().String()
+	if !strings.HasPrefix(address, "@") {
 		return true
 	}
-	pid := socket.PeerProcess(conn)
-	return pid > 1 && confine.Parent(pid) == 0
+	var key [wire.RelayKeyBytes]byte
+	defer time.AfterFunc(relayPatience, func() { conn.Close() }).Stop()
+	_, err := io.ReadFull(conn, key[:])
+	return err == nil && wire.RelayAddress(key[:]) == address
 }
 
 func relay(address string) error {

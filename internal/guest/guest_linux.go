@@ -62,20 +62,20 @@ func serve(socket *os.File, place place) error {
 	}
 	go func() {
 		for {
-			switch conn, err := listener.Accept(); {
-			case err != nil:
+			conn, err := listener.Accept()
+			if err != nil {
 				time.Sleep(100 * time.Millisecond) // out of descriptors, until a job ends
-			case !isWelcome(conn.(*net.UnixConn)):
-				conn.Close()
-			default:
-				life.connections.Add(1)
-				go func() {
-					server.Serve(conn)
-					if life.connections.Add(-1) == 0 && place.host {
-						life.endWhenEmpty()
-					}
-				}()
+				continue
 			}
+			life.connections.Add(1)
+			go func() {
+				if isWelcome(conn) {
+					server.Serve(conn)
+				}
+				if conn.Close(); life.connections.Add(-1) == 0 && place.host {
+					life.endWhenEmpty()
+				}
+			}()
 		}
 	}()
 	life.await()

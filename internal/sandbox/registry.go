@@ -35,7 +35,7 @@ type Origin struct {
 }
 
 // Record is what the registry keeps about a sandbox: all that another process needs
-// to find it, guard it and remove it. It holds no secret.
+// to find it, guard it and remove it. It holds no secret of the user's.
 type Record struct {
 	Version int    `json:"version"`
 	Name    string `json:"name"`

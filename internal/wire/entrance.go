@@ -1,5 +1,10 @@
 package wire
 
+import (
+	"crypto/sha256"
+	"fmt"
+)
+
 // The words after a guest's program that say what it is to do.
 const (
 	// DoServe answers calls. The limit on processes follows, and the listening descriptor if that is not 3.
@@ -26,6 +31,12 @@ const GuestName = "creel-guest"
 
 // Connected is the first byte from a relay.
 const Connected = '\x06'
+
+// RelayKeyBytes is the length of the key that a connection through a relay begins with.
+const RelayKeyBytes = 32
+
+// RelayAddress is the abstract socket that a key opens. The sandbox can see it, and learns nothing of the key.
+func RelayAddress(key []byte) string { return fmt.Sprintf("@creel-%x", sha256.Sum256(key)) }
 
 // Entrance tells a container's guest how it is reached, and what to give up first.
 type Entrance struct {

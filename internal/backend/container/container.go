@@ -72,8 +72,9 @@ type handle struct {
 	// Caller is the user and group that the caller is in a container.
 	Caller string `json:"caller"`
 
-	// Relay is the guest's address, if it could not be handed a socket.
-	Relay string `json:"relay,omitempty"`
+	// Relayed says that the guest could not be handed a socket. RelayKey then opens its own.
+	Relayed  bool   `json:"relayed,omitempty"`
+	RelayKey []byte `json:"relayKey"`
 	// Process is the guest's, if this machine can see it.
 	Process    confine.Mark         `json:"process,omitzero"`
 	Protection []backend.Protection `json:"protection"`
@@ -108,10 +109,10 @@ func (b *Backend) Attach(ctx context.Context, raw json.RawMessage) (backend.Plac
 	if err != nil {
 		return nil, err
 	}
-	if p.Relay == "" && !p.listens(ctx) {
+	if !p.Relayed && !p.listens(ctx) {
 		return nil, backend.ErrGone
 	}
-	if p.Relay != "" {
+	if p.Relayed {
 		if found, err := p.inspect(ctx, false); err != nil {
 			return nil, err
 		} else if !found.State.Running && !found.State.Paused {
@@ -261,10 +262,10 @@ func (p *place) remove(ctx context.Context) error {
 		err = removeContainer(ctx, p.Engine, p.ID)
 	}
 	// The engine itself removes one that has ended, as soon as it is up again.
-	if err != nil && !p.Engine.Uninstalled() && (p.Kept || p.Relay != "") {
+	if err != nil && !p.Engine.Uninstalled() && (p.Kept || p.Relayed) {
 		return err
 	}
-	if p.Runtime != "" && p.Relay == "" && p.listens(ctx) {
+	if p.Runtime != "" && !p.Relayed && p.listens(ctx) {
 		return cmp.Or[error](err, fault.Sandbox.Errorf("the container %s still runs, but %s at %s does not know it", p.Name, p.Engine.Kind, p.Engine.Address()).
 			WithFix("remove it with the engine that has it, and try again"))
 	}

@@ -15,10 +15,10 @@ func (p *place) Examine(ctx context.Context) []backend.Finding {
 		{Message: fmt.Sprintf("%s answers at %s, and has the image %s (%.12s)", p.Engine.Kind, p.Engine.Address(), p.Image, strings.TrimPrefix(p.ImageID, "sha256:"))},
 		{Message: "the engine sees the workspace and the state directory at the paths that Creel does"},
 	}
-	if p.Relay != "" {
+	if p.Relayed {
 		findings = append(findings, backend.Finding{
 			Message: "sockets of this machine do not reach into the container, so calls go through the engine, which is slower",
-			Fix:     "none is needed; an engine that runs on this kernel, without gVisor, avoids it",
+			Fix:     "none is needed; an engine that runs on this kernel avoids it",
 		})
 	}
 	run := func(argv ...string) (ok bool, said string) {

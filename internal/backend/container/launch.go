@@ -3,7 +3,6 @@ package container
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -124,26 +123,22 @@ func handOver(conn *net.UnixConn, listening, log *os.File) error {
 }
 
 // meet finds out how the guest can be reached, and connects to it. Sockets do not cross
-// into a virtual machine, as Docker Desktop has, nor into gVisor.
+// into a virtual machine, as Docker Desktop has.
 func (p *place) meet(ctx context.Context, handed <-chan confine.Mark) (io.ReadWriteCloser, error) {
-	p.Relay, p.Process = "", confine.Mark{}
+	p.Relayed, p.Process = false, confine.Mark{}
 	select {
 	case p.Process = <-handed:
 		return p.Dial(ctx)
 	case <-time.After(handoverLead):
 	}
-	var entrance wire.Entrance
-	text, err := os.ReadFile(p.share().path(entranceName))
-	if err = cmp.Or(err, json.Unmarshal(text, &entrance)); err != nil {
-		return nil, err
-	}
 	trying, giveUp := context.WithCancel(ctx)
 	defer giveUp()
 	var conn io.ReadWriteCloser
+	var err error
 	relayed := make(chan struct{})
 	go func() {
 		defer close(relayed)
-		conn, err = p.dialRelay(trying, entrance.Relay)
+		conn, err = p.dialRelay(trying)
 	}()
 	select {
 	case p.Process = <-handed:
@@ -151,7 +146,7 @@ func (p *place) meet(ctx context.Context, handed <-chan confine.Mark) (io.ReadWr
 		<-relayed
 		return p.Dial(ctx)
 	case <-relayed:
-		p.Relay = entrance.Relay
+		p.Relayed = true
 		return conn, err
 	}
 }

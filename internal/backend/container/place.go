@@ -28,8 +28,8 @@ func (p *place) Env() map[string]string           { return p.Environment }
 func (p *place) Release()                         {}
 
 func (p *place) Dial(ctx context.Context) (io.ReadWriteCloser, error) {
-	if p.Relay != "" {
-		return p.dialRelay(ctx, p.Relay)
+	if p.Relayed {
+		return p.dialRelay(ctx)
 	}
 	return p.Runtime.Dial(ctx)
 }

@@ -27,9 +27,9 @@ func (r *relayed) Close() error {
 }
 
 // dialRelay reaches a guest that could not be handed a socket. ctx bounds only the wait for that.
-func (p *place) dialRelay(ctx context.Context, address string) (io.ReadWriteCloser, error) {
+func (p *place) dialRelay(ctx context.Context) (io.ReadWriteCloser, error) {
 	life, kill := context.WithCancel(context.Background())
-	command := p.Engine.Command(life, "exec", "--interactive", p.ID, guestPath, wire.DoRelay, address)
+	command := p.Engine.Command(life, "exec", "--interactive", p.ID, guestPath, wire.DoRelay, wire.RelayAddress(p.RelayKey))
 	var stderr bytes.Buffer
 	command.Stderr = &stderr
 	input, inputErr := command.StdinPipe()
@@ -48,7 +48,10 @@ func (p *place) dialRelay(ctx context.Context, address string) (io.ReadWriteClos
 	})}
 	stopWatching := context.AfterFunc(ctx, conn.end)
 	var first [1]byte
-	_, err := io.ReadFull(output, first[:])
+	_, err := input.Write(p.RelayKey)
+	if err == nil {
+		_, err = io.ReadFull(output, first[:])
+	}
 	if stopWatching() && err == nil && first[0] == wire.Connected {
 		return conn, nil
 	}

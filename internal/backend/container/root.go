@@ -128,7 +128,7 @@ func (b *Backend) Retire(ctx context.Context, raw json.RawMessage) (retired json
 			}
 		}
 		err = p.vacate(ctx)
-		p.Runtime, p.Relay = "", ""
+		p.Runtime = ""
 		retired = p.Handle()
 		return err
 	})

@@ -91,12 +91,14 @@ func (b *Backend) newPlace(e *engine.Engine, request *backend.Request, plan *bac
 		name, value, _ := strings.Cut(entry, "=")
 		env[name] = value
 	}
+	key := make([]byte, wire.RelayKeyBytes)
+	rand.Read(key)
 	caller := fmt.Sprint(os.Geteuid(), ":", os.Getegid())
 	if known.Info.Rootless {
 		caller = "0:0"
 	}
 	return &place{handle{
-		Caller: caller,
+		Caller: caller, RelayKey: key,
 		Engine: e, Name: b.containerName(request), State: b.stateDir, Runtime: request.Runtime, Kept: !plan.Bounds.ReadOnlyRoot,
 		Image: plan.Image, ImageID: known.Image.ID, Environment: env, Common: commonFlags(e, known.Info, b.stateDir),
 	}}
@@ -158,7 +160,7 @@ func (p *place) create(ctx context.Context, request *backend.Request, plan *back
 func (p *place) furnish(ctx context.Context, request *backend.Request, plan *backend.Plan, o *order, u user) (layout, error) {
 	s := p.share()
 	entrance := wire.Entrance{
-		Handover: sharedAt + "/" + handoverName, Relay: "@creel-" + rand.Text(),
+		Handover: sharedAt + "/" + handoverName, Relay: wire.RelayAddress(p.RelayKey),
 		Umask: request.Umask, ProcessLimit: plan.Bounds.Tasks(), Confine: o.isTight(),
 	}
 	for _, m := range plan.Mounts {

@@ -1,6 +1,8 @@
 package jobs
 
 import (
+	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -33,6 +35,9 @@ func newTagger() (tagger, error) {
 	// On a host, /proc shows the jobs of other guests too, whose tags must differ.
 	span := min(limit.Max, 1<<62) / 4
 	first := span + rand.Uint64N(span+1)
+	if err = cmp.Or(err, unix.Setrlimit(tagResource, &unix.Rlimit{Cur: first, Max: limit.Max})); err != nil {
+		err = fmt.Errorf("this kernel, as gVisor's, cannot set RLIMIT_LOCKS, by which a command's processes are told apart: %w", err)
+	}
 	return tagger{first: first, last: first, max: limit.Max}, err
 }
 
