@@ -50,6 +50,8 @@ func TestBackgroundWorkOutlivesTheRuntime(t *testing.T) {
 		id := b.background(args{"command": "echo before; read -r line; echo after $line"})
 		b.await(id, "before")
 		b.reopen()
+		testhost.Equal(b, b.sandboxes()[0].Status, "busy")
+		b.reopen()
 		testhost.Equal(b, b.runtime.Resume(b.Context()), nil)
 		testhost.Equal(b, b.sandboxes()[0].Status, "busy")
 		b.call("process", args{"action": "write", "sessionId": id, "data": "restart\n"})

@@ -47,18 +47,37 @@ func (m *Manager) Look(ctx context.Context, records []*Record) []backend.Conditi
 		})
 	}
 	looks.Wait()
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	for i, record := range records {
-		switch e := m.entries[record.Name]; {
-		case conditions[i].State != backend.Running:
-		case e != nil && e.busy():
+		if conditions[i].State != backend.Running {
+			continue
+		}
+		if conditions[i].State = Idle; m.isBusy(ctx, record) {
 			conditions[i].State = Busy
-		default:
-			conditions[i].State = Idle
 		}
 	}
 	return conditions
+}
+
+// isBusy asks the guest of a sandbox that this process is not connected to. It does not
+// attach, which would set a second guard on a workspace that another process may be guarding.
+func (m *Manager) isBusy(ctx context.Context, record *Record) bool {
+	m.mu.Lock()
+	e := m.entries[record.Name]
+	m.mu.Unlock()
+	if e != nil && e.shown.Load() != nil {
+		return e.busy()
+	}
+	place, err := m.backends[record.Backend].Attach(ctx, record.Handle)
+	if err != nil {
+		return false
+	}
+	defer place.Release()
+	l := &live{place: place}
+	if l.dial(ctx) != nil {
+		return false
+	}
+	defer l.guest.Close()
+	return l.greet(ctx, record.Limits) == nil && l.wasAlive
 }
 
 func (e *entry) busy() bool {

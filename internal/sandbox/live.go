@@ -55,14 +55,19 @@ func (m *Manager) newLive(record *Record) *live {
 	return l
 }
 
+func (l *live) dial(ctx context.Context) error {
+	conn, err := l.place.Dial(ctx)
+	if err == nil {
+		l.guest, err = wire.NewClient(conn)
+	}
+	return err
+}
+
 // join connects to the guest. If a call is about to come, the holds are put in place while
 // the guest gets ready; otherwise only if something is running.
 func (l *live) join(ctx context.Context, limits wire.Hello, forCall bool) error {
-	conn, err := l.place.Dial(ctx)
+	err := l.dial(ctx)
 	if err != nil {
-		return err
-	}
-	if l.guest, err = wire.NewClient(conn); err != nil {
 		return err
 	}
 	var holdErr error

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -82,8 +83,11 @@ func (e *entry) lastUsed(record *Record) time.Time {
 }
 
 func (m *Manager) prune(ctx context.Context, e *entry, record *Record, options PruneOptions, pruned *Pruned) (err error) {
-	switch condition := m.Look(ctx, []*Record{record})[0]; condition.State {
-	case backend.Paused, backend.Unreachable:
+	b, err := m.backend(record.Backend)
+	if err != nil {
+		return err
+	}
+	if condition := b.Look(ctx, []json.RawMessage{record.Handle})[0]; condition.State == backend.Paused || condition.State == backend.Unreachable {
 		pruned.Reason = strings.TrimSuffix("it is "+condition.State+": "+condition.Problem, ": ")
 		return nil
 	}
