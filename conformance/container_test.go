@@ -408,7 +408,7 @@ func TestChangedSettingsSetAWrittenRootAside(t *testing.T) {
 		const keys = `docker: {readOnlyRoot: false, user: "0:0", %s}`
 		b.configureSandbox(keys, "")
 		b.sh("true")
-		b.configureSandbox(keys, "pidsLimit: 100")
+		b.configureSandbox(keys, "ulimits: {core: 0}")
 		b.sh("echo work > /opt/work")
 		old := b.containers()
 		testhost.Equal(b, len(old), 1)

@@ -161,7 +161,7 @@ func (b *box) call(tool string, arguments args) *creel.Result {
 	b.Helper()
 	result := b.try(tool, arguments)
 	if result.IsError {
-		b.Fatalf("%s %.300v failed: %s", tool, arguments, result.Text())
+		b.Fatalf("%s %.300s failed: %s", tool, fmt.Sprint(arguments), result.Text())
 	}
 	return result
 }
@@ -172,7 +172,7 @@ func (b *box) refused(kind error, tool string, arguments args, parts ...string) 
 	result := b.try(tool, arguments)
 	failure, _ := result.Details["error"].(*creel.Error)
 	if !result.IsError || failure == nil || !errors.Is(failure, kind) || failure.Fix == "" {
-		b.Fatalf("%s %.300v: want a %v with a fix, got %.1000s", tool, arguments, kind, fmt.Sprint(result.Details))
+		b.Fatalf("%s %.300s: want a %v with a fix, got %.1000s", tool, fmt.Sprint(arguments), kind, fmt.Sprint(result.Details))
 	}
 	testhost.Contains(b, result.Text(), parts...)
 	return result
