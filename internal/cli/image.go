@@ -90,7 +90,7 @@ func likelyWorkspaces(files admin.Admin, loaded *config.Config) []string {
 
 func stepsToUse(recipe image.Recipe, built image.Built, kind string, agent *config.Agent) []string {
 	steps := []string{}
-	inUse, recreate := cmp.Or(agent.Sandbox.Docker.Image.Value, image.Default), "creel sandbox recreate --all"
+	inUse, recreate := agent.Sandbox.Docker.Image.Value, "creel sandbox recreate --all"
 	if recipe.Name == image.Browser {
 		inUse, recreate = recipe.Tag, recreate+" --browser"
 	} else if agent.Sandbox.Backend.Value != kind {
