@@ -342,7 +342,7 @@ func TestPruningFreesScratchAndKeepsWork(t *testing.T) {
 		b.configureSandbox(`scope: "session", workspaceAccess: "none"`)
 		sleep := testhost.Sleeper()
 		for session, command := range map[string]string{
-			"scratch": "mkdir -p empty ~/.cache/go; echo x | tee /tmp/x ~/.cache/go/x", "work": "printf 12345 > file", "home": "echo notes > ~/notes", "busy": "setsid -f " + sleep,
+			"scratch": "mkdir -p empty ~/.cache/go; echo x | tee /tmp/x ~/.cache/go/x; touch ~/point; ln -s /usr ~/link", "work": "printf 12345 > file", "home": "echo notes > ~/notes", "busy": "setsid -f " + sleep,
 		} {
 			b.selection.Session = session
 			b.sh(command)

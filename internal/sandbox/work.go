@@ -31,7 +31,7 @@ const (
 // Work lists where a sandbox has files that exist nowhere else.
 func (m *Manager) Work(ctx context.Context, record *Record, effort Effort) (works []backend.Work, failures error) {
 	for _, work := range []backend.Work{{Kind: "workspace", Where: backend.PrivateWorkspace(record.Dir)}, {Kind: "home", Where: backend.PrivateHome(record.Dir)}} {
-		if m.otherOwner(record.Dir) == "" && findWork(&work, record.Plan, effort > Glance) {
+		if m.otherOwner(record.Dir) == "" && findWork(&work, effort > Glance) {
 			works = append(works, work)
 		}
 	}
@@ -47,7 +47,7 @@ func (m *Manager) Work(ctx context.Context, record *Record, effort Effort) (work
 }
 
 // findWork takes whatever it cannot look into for work.
-func findWork(work *backend.Work, plan *backend.Plan, measure bool) (found bool) {
+func findWork(work *backend.Work, measure bool) (found bool) {
 	inHome := work.Kind == "home"
 	_ = filepath.WalkDir(work.Where, func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
@@ -62,7 +62,7 @@ func findWork(work *backend.Work, plan *backend.Plan, measure bool) (found bool)
 		case err != nil:
 			found = found || !os.IsNotExist(err)
 		case info == nil:
-		case inHome && (info.Size() == 0 && isMountPoint(plan, plan.Home+"/"+name) || plan.Links[plan.Home+"/"+name] != ""):
+		case inHome && (info.Size() == 0 || !info.Mode().IsRegular()): // as Creel makes to show toolchains there
 		default:
 			found, work.Bytes = true, work.Bytes+info.Size()
 		}
@@ -73,8 +73,4 @@ func findWork(work *backend.Work, plan *backend.Plan, measure bool) (found bool)
 		return nil
 	})
 	return found
-}
-
-func isMountPoint(plan *backend.Plan, path string) bool {
-	return slices.ContainsFunc(plan.Mounts, func(m backend.Mount) bool { return m.Target == path })
 }
