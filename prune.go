@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/sandbox"
-	"github.com/creel/creel/internal/wire"
 )
 
 // pruneEvery is how often an open runtime prunes by itself.
@@ -45,7 +44,7 @@ func (r *Runtime) prune(ctx context.Context, env map[string]string, names []stri
 		}
 		options.Limits = record.Limits // for an agent that the config no longer has
 		if agent, err := loaded.Agent(record.Agent); err == nil {
-			options.Limits = wire.Hello{IdleLimit: agent.Sandbox.IdleLimit.Value, AgeLimit: agent.Sandbox.AgeLimit.Value}
+			options.Limits = sandbox.Limits(agent.Sandbox)
 		}
 		if pruned := r.sandboxes.Prune(ctx, record, options); pruned != nil {
 			all = append(all, *pruned)

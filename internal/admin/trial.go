@@ -100,8 +100,9 @@ func (d *doctor) examine(ctx context.Context, runtime *creel.Runtime, agent *con
 	caller.Env = d.Env
 	// With a session that is not the main one, mode non-main is tried too.
 	selection := creel.Selection{Agent: agent.ID, Session: "doctor"}
-	if _, err := runtime.SessionFor(caller, selection).Tools(); err == nil {
-		examination, err := runtime.SessionFor(caller, selection).Examine(ctx)
+	session := runtime.SessionFor(caller, selection)
+	if _, err := session.Tools(); err == nil {
+		examination, err := session.Examine(ctx)
 		if !errors.Is(err, fault.Input) || agent.Workspace.Source.IsSet() || len(agent.Sandbox.Docker.Binds) > 0 {
 			return examination, err
 		}

@@ -21,10 +21,14 @@ const skillsPoint = ".openclaw/sandbox-skills"
 
 func (r *Request) skillsCopy() string { return filepath.Join(r.Dir, "skills") }
 
+func (r *Request) seesInPlace(s skill.Skill) bool {
+	return r.Access == AccessReadWrite && hostpath.Within(s.Dir, r.Workspace)
+}
+
 // copiedSkills are the eligible ones that the sandbox does not see in its workspace.
 func (r *Request) copiedSkills() []skill.Skill {
 	return slices.DeleteFunc(slices.Clone(r.Skills), func(s skill.Skill) bool {
-		return !s.Eligible() || r.Access == AccessReadWrite && hostpath.Within(s.Dir, r.Workspace)
+		return !s.Eligible() || r.seesInPlace(s)
 	})
 }
 
@@ -32,7 +36,7 @@ func (r *Request) copiedSkills() []skill.Skill {
 func (p *Plan) SkillPaths(request *Request) map[string]string {
 	paths := map[string]string{}
 	for _, s := range request.Skills {
-		if s.Eligible() && request.Access == AccessReadWrite && hostpath.Within(s.Dir, request.Workspace) {
+		if s.Eligible() && request.seesInPlace(s) {
 			paths[s.Name] = hostpath.Rebase(s.Dir, request.Workspace, p.Workdir)
 		}
 	}

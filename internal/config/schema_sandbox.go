@@ -1,5 +1,8 @@
 package config
 
+// DefaultImage is the image of a container that names none.
+const DefaultImage = "openclaw-sandbox:bookworm-slim"
+
 // defaultProtect lists files whose contents a host program runs without being
 // asked to. Files that agents must often edit, such as package.json, are not here.
 const defaultProtect = `[
@@ -48,7 +51,7 @@ func dockerRule() *rule {
 	ulimitName := oneOf("core", "cpu", "data", "fsize", "locks", "memlock", "msgqueue", "nice", "nofile", "nproc",
 		"rss", "rtprio", "rttime", "sigpending", "stack")
 	return object(
-		field{"image", text(), `"openclaw-sandbox:bookworm-slim"`, "The container's image."},
+		field{"image", text(), `"` + DefaultImage + `"`, "The container's image."},
 		field{"containerPrefix", matching(`^([a-zA-Z0-9][\w.-]*)?$`, "openclaw-sbx-"), `"openclaw-sbx-"`, "What container names start with."},
 		field{"workdir", text().checked(checkWorkdir), `"/workspace"`, "Where the workspace appears in the sandbox."},
 		field{"readOnlyRoot", boolean(), `true`, "Keep the root file system read-only."},

@@ -11,11 +11,9 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// SettleTime is longer than the coarsest timestamp tick in use, FAT's 2 s. A file
-// that is younger could change again and look the same.
-const SettleTime = 3 * time.Second
+	"github.com/creel/creel/internal/hostpath"
+)
 
 // snapshot is a file's contents, and the means to tell cheaply if they changed.
 type snapshot struct {
@@ -50,7 +48,7 @@ func takeSnapshot(path string, limit int64, flags int) (*snapshot, error) {
 	if s.data = data.Bytes(); int64(len(s.data)) > limit {
 		return nil, fmt.Errorf("it is larger than %d bytes", limit)
 	}
-	s.settled.Store(now.Sub(time.Unix(s.stat.Ctim.Unix())) > SettleTime)
+	s.settled.Store(now.Sub(time.Unix(s.stat.Ctim.Unix())) > hostpath.SettleTime)
 	return s, nil
 }
 

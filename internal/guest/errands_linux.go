@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -54,12 +52,7 @@ func chown(args []string) error {
 	}
 	var failures error
 	for _, dir := range args[1:] {
-		failures = errors.Join(failures, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-			if err == nil && path != dir {
-				err = os.Lchown(path, uid, gid)
-			}
-			return err
-		}))
+		failures = errors.Join(failures, hostpath.ChownBeneath(dir, uid, gid))
 	}
 	return failures
 }

@@ -5,11 +5,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 )
 
 // Default is the image of a sandbox that names none.
-const Default = "openclaw-sandbox:bookworm-slim"
+const Default = config.DefaultImage
 
 // Browser names the one recipe that is not for a sandbox's commands.
 const Browser = "browser"

@@ -58,6 +58,15 @@ func (m *Manager) Look(ctx context.Context, records []*Record) []backend.Conditi
 	return conditions
 }
 
+// findPlace returns the recorded place if it is running, with no guard and no connection.
+func (m *Manager) findPlace(ctx context.Context, record *Record) (backend.Place, error) {
+	b, err := m.backend(record.Backend)
+	if err != nil {
+		return nil, err
+	}
+	return b.Attach(ctx, record.Handle)
+}
+
 // isBusy asks the guest of a sandbox that this process is not connected to. It does not
 // attach, which would set a second guard on a workspace that another process may be guarding.
 func (m *Manager) isBusy(ctx context.Context, record *Record) bool {
@@ -67,7 +76,7 @@ func (m *Manager) isBusy(ctx context.Context, record *Record) bool {
 	if e != nil && e.shown.Load() != nil {
 		return e.busy()
 	}
-	place, err := m.backends[record.Backend].Attach(ctx, record.Handle)
+	place, err := m.findPlace(ctx, record)
 	if err != nil {
 		return false
 	}
@@ -103,11 +112,7 @@ func (m *Manager) Matches(record *Record, want *Want) bool {
 func (m *Manager) Resume(ctx context.Context) error {
 	records, failures := m.Records()
 	for _, record := range records {
-		b, err := m.backend(record.Backend)
-		if err != nil {
-			continue
-		}
-		place, err := b.Attach(ctx, record.Handle)
+		place, err := m.findPlace(ctx, record)
 		if err != nil {
 			continue // its next call will say why, if it matters
 		}
@@ -126,7 +131,7 @@ func (m *Manager) Resume(ctx context.Context) error {
 // starts one of the same kind to find out.
 func (m *Manager) Protection(ctx context.Context, want *Want) (protection []backend.Protection, err error) {
 	if record, _ := m.registry.load(want.Request.Name); record != nil && m.Matches(record, want) {
-		if place, err := m.backends[record.Backend].Attach(ctx, record.Handle); err == nil {
+		if place, err := m.findPlace(ctx, record); err == nil {
 			defer place.Release()
 			return place.Protection(), nil
 		}

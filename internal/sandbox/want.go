@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/skill"
 	"github.com/creel/creel/internal/wire"
@@ -78,9 +79,12 @@ func digest(value any) string {
 	return hex.EncodeToString(sum[:16])
 }
 
-func (w *Want) limits() wire.Hello {
-	return wire.Hello{IdleLimit: w.Request.Config.IdleLimit.Value, AgeLimit: w.Request.Config.AgeLimit.Value}
+// Limits are those at which a sandbox is pruned.
+func Limits(settings config.Sandbox) wire.Hello {
+	return wire.Hello{IdleLimit: settings.IdleLimit.Value, AgeLimit: settings.AgeLimit.Value}
 }
+
+func (w *Want) limits() wire.Hello { return Limits(w.Request.Config) }
 
 // isMetBy is the whole check on a warm call.
 func (w *Want) isMetBy(l *live) bool {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/creel/creel/internal/config"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 const maxCached = 64
@@ -44,7 +44,7 @@ func (s *scan) watch(path string) {
 
 func (s *scan) current() bool {
 	for path, was := range s.watched {
-		if s.started.Sub(time.Unix(0, was.changed)) < config.SettleTime || versionOf(path) != was {
+		if s.started.Sub(time.Unix(0, was.changed)) < hostpath.SettleTime || versionOf(path) != was {
 			return false
 		}
 	}

@@ -71,7 +71,7 @@ func settle() {
 	cache.Lock()
 	defer cache.Unlock()
 	for _, scan := range cache.scans {
-		scan.started = time.Now().Add(config.SettleTime)
+		scan.started = time.Now().Add(hostpath.SettleTime)
 	}
 }
 

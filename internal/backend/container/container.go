@@ -40,7 +40,7 @@ const (
 type Backend struct {
 	kind, stateDir string
 	guests         *guestprogram.Cache
-	infos          sync.Map // an engine's key to its knownInfo
+	infos          sync.Map // an engine's key to its datedInfo
 }
 
 // New returns the backend for a state directory, whose label its containers carry.

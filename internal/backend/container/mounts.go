@@ -22,9 +22,8 @@ type bind struct {
 	source, target string
 	readOnly       bool
 	options        string // of a tmpfs
-	// covers is the file that a mask hides.
-	covers string
-	held   bool
+	// A mask and a hold are mounted over something that is there.
+	mask, held bool
 }
 
 // flag is never --volume, which would make an empty folder of a source that the engine lacks.
@@ -51,7 +50,7 @@ func layOut(plan *backend.Plan, s share) layout {
 			if err != nil {
 				continue
 			}
-			if b.covers, b.source = m.Source, s.path(emptyFile); info.IsDir() {
+			if b.mask, b.source = true, s.path(emptyFile); info.IsDir() {
 				b.source = s.path(emptyFolder)
 			}
 		}
@@ -128,7 +127,7 @@ func (l layout) makePoints(ownDir string, links map[string]string, owner user) e
 	}
 	for _, b := range l {
 		outer := l.holder(filepath.Dir(b.target))
-		if outer.source == "" || b.covers != "" {
+		if outer.source == "" || b.mask {
 			continue
 		}
 		point, isDir := hostpath.Rebase(b.target, outer.target, outer.source), true

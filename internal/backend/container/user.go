@@ -3,9 +3,7 @@ package container
 import (
 	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +12,7 @@ import (
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/engine"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // table is /etc/passwd or /etc/group, as fields. Both begin with a name, a password and an id.
@@ -148,13 +147,7 @@ func (u user) giveFolder(dir string) error {
 		return nil
 	}
 	// The top comes last, so that a hand-over which was cut short is taken up again.
-	err = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		if err == nil && path != dir {
-			err = u.give(path)
-		}
-		return err
-	})
-	if err != nil {
+	if err := hostpath.ChownBeneath(dir, u.uid, u.gid); err != nil {
 		return err
 	}
 	return u.give(dir)
