@@ -13,7 +13,7 @@ import (
 )
 
 // notWork is what programs leave in a home by themselves, and can fetch or make again.
-var notWork = strings.Fields(`.cache .npm .node-gyp .yarn/berry .bun/install/cache .local/share/pnpm/store .local/state
+var notWork = strings.Fields(`.cache .npm .node-gyp .yarn/berry .bun/install/cache .local/share/pnpm/store
 	go/pkg .config/go/telemetry .cargo/registry .cargo/git .cargo/.global-cache .rustup .gradle/caches .gradle/daemon .gradle/native
 	.gradle/wrapper .m2/repository .m2/wrapper .nuget/packages
 	.bash_history .ash_history .python_history .node_repl_history .lesshst .wget-hsts`)
