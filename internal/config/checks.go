@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +11,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/docker/go-units"
 
-	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/json5"
 	"github.com/creel/creel/internal/spelling"
 )
@@ -54,13 +52,6 @@ func checkWorkdir(n *json5.Node) *flaw {
 func checkTmpfs(n *json5.Node) *flaw {
 	if !path.IsAbs(n.Text) {
 		return wrong("is not an absolute path", "write it as /tmp, or /tmp:size=512m")
-	}
-	return nil
-}
-
-func checkOpenShellDir(n *json5.Node) *flaw {
-	if dir := filepath.Clean(n.Text); !hostpath.Within(dir, "/sandbox") && !hostpath.Within(dir, "/agent") {
-		return wrong("is outside the directories that OpenShell manages", "use an absolute path under /sandbox or /agent")
 	}
 	return nil
 }

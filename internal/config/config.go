@@ -81,6 +81,7 @@ func (l *loader) check() *Config {
 	c.root = checker.value(schema(), l.root, nil)
 	c.roster = listAgents(c.root, &l.findings)
 	c.checkNetworks(&l.findings)
+	c.checkOpenShellDirs(&l.findings)
 	c.vars = l.vars.consulted
 	for _, warning := range l.warnings {
 		c.warnings = append(c.warnings, warning.String()+"; "+warning.fix)

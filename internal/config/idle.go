@@ -8,9 +8,9 @@ import (
 // idleKeys are accepted, and read by nothing in this build. Each is known by the end of
 // its path, so that it is found in an agent's own blocks too.
 func idleKeys() []string {
-	return strings.Fields(`sandbox.sessionToolsVisibility sandbox.ssh sandbox.browser
+	return strings.Fields(`sandbox.sessionToolsVisibility sandbox.browser
 		exec.node exec.reviewer exec.approvalRunningNoticeMs exec.notifyOnExit exec.notifyOnExitEmptySuccess
-		entries.openshell.enabled entries.openshell.config secrets.egressProxy`)
+		secrets.egressProxy`)
 }
 
 // Idle returns the keys that are set and have no effect in this build: Creel's own, and

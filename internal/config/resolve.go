@@ -38,14 +38,14 @@ func (c *Config) resolve(id string) (*Agent, error) {
 	workspace := top.get("agents", "defaults", "workspace").under(own.get("workspace"))
 	tools := top.get("tools").under(own.get("tools"))
 
-	paths := []place{workspace.winner(), sandbox.get("workspaceRoot").winner()}
+	paths := append(c.remotePaths(sandbox.get("backend").text().Value, shape.get("ssh")), workspace.winner(), sandbox.get("workspaceRoot").winner())
 	if err := c.usable(slices.Concat(paths, shape.get("docker", "binds").children(), tools.get("exec", "pathPrepend").winner().children())...); err != nil {
 		return nil, err
 	}
 	agent := &Agent{
 		Workspace:    workspace.text(),
 		SessionScope: top.get("session", "scope").text(),
-		Sandbox:      resolveSandbox(sandbox, shape),
+		Sandbox:      c.resolveSandbox(sandbox, shape),
 		Skills:       c.resolveSkills(own),
 		Tools: Tools{
 			Global:          resolveRules(top.get("tools")),
@@ -79,7 +79,7 @@ func (c *Config) usable(paths ...place) error {
 	return nil
 }
 
-func resolveSandbox(sandbox, shape view) Sandbox {
+func (c *Config) resolveSandbox(sandbox, shape view) Sandbox {
 	return Sandbox{
 		Mode:            sandbox.get("mode").text(),
 		Scope:           sandbox.get("scope").text(),
@@ -91,6 +91,9 @@ func resolveSandbox(sandbox, shape view) Sandbox {
 		IdleLimit:       shape.get("prune", "idleHours").duration(time.Hour),
 		AgeLimit:        shape.get("prune", "maxAgeDays").duration(24 * time.Hour),
 		Docker:          resolveDocker(shape.get("docker")),
+		SSH:             resolveSSH(shape.get("ssh")),
+		OpenShell:       resolveOpenShell(c.openShellView()),
+		Sync:            Sync{Exclude: shape.get("sync", "exclude").texts(), Include: shape.get("sync", "include").texts()},
 	}
 }
 

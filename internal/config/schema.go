@@ -71,17 +71,17 @@ func pluginsRule() *rule {
 		field{"from", text(), `"openclaw"`, "What a new sandbox is made from."},
 		field{"gateway", text(), "", "The OpenShell gateway's name."},
 		field{"gatewayEndpoint", text(), "", "The OpenShell gateway's address."},
-		field{"workspace", matching(`^[a-z0-9]+(-[a-z0-9]+)*$`, "team-1"), "", "The OpenShell workspace to use."},
-		field{"policy", text(), "", "The policy of a new sandbox."},
+		field{"workspace", matching(`^[a-z0-9]+(-[a-z0-9]+)*$`, "team-1").checked(checkOpenShellName), "", "The OpenShell workspace to use."},
+		field{"policy", hostPath(), "", "The YAML file that holds the policy of a new sandbox."},
 		field{"providers", texts(), `[]`, "Credential providers attached to a new sandbox."},
 		field{"gpu", boolean(), `false`, "Ask for a GPU."},
 		field{"autoProviders", boolean(), `true`, "Let OpenShell create the providers that are missing."},
-		field{"remoteWorkspaceDir", remoteDir(), `"/sandbox"`, "The writable workspace in the sandbox."},
-		field{"remoteAgentWorkspaceDir", remoteDir(), `"/agent"`, "Where the agent's workspace appears in the sandbox."},
+		field{"remoteWorkspaceDir", remoteDir(), `"/sandbox/workspace"`, "The writable workspace in the sandbox."},
+		field{"remoteAgentWorkspaceDir", remoteDir(), `"/sandbox/agent"`, "Where the agent's workspace appears in the sandbox."},
 		field{"timeoutSeconds", number(1), `120`, "How long one OpenShell command may take."},
 	)
 	openShell := object(
-		field{"enabled", boolean(), "", "Whether the OpenShell backend may be used."},
+		field{"enabled", boolean(), `false`, "Whether the OpenShell backend may be used."},
 		field{"config", settings, "", "How OpenShell is called."},
 	).beside(closed, "hooks subagent llm")
 	entries := object(field{"openshell", openShell, "", "The OpenShell backend."}).beside(named, "")

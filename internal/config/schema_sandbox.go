@@ -34,6 +34,10 @@ func sandboxRule() *rule {
 		), "", "The native backend."},
 		field{"docker", dockerRule(), "", "Containers. Other backends honour the keys that mean something to them."},
 		field{"ssh", sshRule(), "", "The ssh backend."},
+		field{"sync", object(
+			field{"exclude", listOf(text().checked(checkOneLine)), `[]`, "Gitignore patterns of files that stay on their own side."},
+			field{"include", listOf(text().checked(checkOneLine)), `[]`, "Gitignore patterns of files that cross although git ignores them."},
+		), "", "Which files go to a remote sandbox, and come back."},
 		field{"browser", browserRule(), "", "The sandboxed browser."},
 		field{"prune", object(
 			field{"idleHours", number(0), `24`, "Remove a sandbox unused for this long; 0 is never."},
@@ -82,9 +86,10 @@ func bindsRule() *rule { return listOf(text().withHome().checked(checkBind)) }
 
 func sshRule() *rule {
 	return object(
-		field{"target", text(), "", "The remote host, as user@host[:port]."},
+		field{"target", text().checked(checkTarget), "", "The remote host, as [user@]host[:port] or an alias from ssh_config."},
+		field{"mode", oneOf("remote", "mirror"), `"remote"`, "Which side holds the true workspace: the remote host, or this one (mirror)."},
 		field{"command", text().withHome(), `"ssh"`, "The SSH client."},
-		field{"workspaceRoot", text(), `"~/.creel/remote"`, "Where workspaces are kept on the remote host."},
+		field{"workspaceRoot", text().checked(checkRemoteRoot), `"~/.creel/remote"`, "Where workspaces are kept on the remote host."},
 		field{"strictHostKeyChecking", boolean(), `true`, "Refuse a host whose key is not known."},
 		field{"updateHostKeys", boolean(), `true`, "Learn the further keys of a known host."},
 		field{"identityFile", hostPath(), "", "The private key's file."},

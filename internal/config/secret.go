@@ -111,15 +111,17 @@ func (c *Config) provider(s Secret) (view, error) {
 		WithFix("add it as %s", provider.winner().key)
 }
 
-// SecretFiles returns the files that providers read and the programs that they
-// run, which no tool should reach.
+// SecretFiles returns the files that providers read, the programs that they run, and
+// SSH's private keys, which no tool should reach.
 func (c *Config) SecretFiles() []string {
-	var paths []string
+	files := c.identityFiles()
 	for _, provider := range c.view().get("secrets", "providers").children() {
-		for _, key := range []string{"path", "command"} {
-			if n := provider.node.Get(key); n != nil && c.usable(place{node: n}) == nil {
-				paths = append(paths, n.Text)
-			}
+		files = append(files, place{node: provider.node.Get("path")}, place{node: provider.node.Get("command")})
+	}
+	var paths []string
+	for _, file := range files {
+		if file.node != nil && c.usable(file) == nil && !slices.Contains(paths, file.node.Text) {
+			paths = append(paths, file.node.Text)
 		}
 	}
 	return paths

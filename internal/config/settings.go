@@ -65,6 +65,9 @@ type Sandbox struct {
 	IdleLimit       Setting[time.Duration]
 	AgeLimit        Setting[time.Duration]
 	Docker          Docker
+	SSH             SSH
+	OpenShell       OpenShell
+	Sync            Sync
 	// Skills are the agent's, or in a shared sandbox those of agents.defaults.
 	Skills Skills
 }
@@ -106,6 +109,38 @@ type Docker struct {
 	// EngineOnly lists the keys that are set and that only a container engine
 	// can honour, by their name in the block ("image", "seccompProfile", ...).
 	EngineOnly map[string]Source
+}
+
+// SSH is the sandbox.ssh block.
+type SSH struct {
+	Target  Setting[string] // [user@]host[:port]; empty if unset
+	Command Setting[string]
+	// WorkspaceRoot is clean, and absolute or ~/... on the remote host.
+	WorkspaceRoot Setting[string]
+	Mode          Setting[string] // remote or mirror
+	// The files are absolute, if they are set.
+	IdentityFile, CertificateFile, KnownHostsFile Setting[string]
+	StrictHostKeyChecking, UpdateHostKeys         Setting[bool]
+	IdentityData, CertificateData, KnownHostsData Setting[Secret]
+}
+
+// OpenShell is plugins.entries.openshell, which is the same for every agent.
+type OpenShell struct {
+	Enabled                                            Setting[bool]
+	Mode                                               Setting[string] // mirror or remote
+	Command, From, Gateway, GatewayEndpoint, Workspace Setting[string]
+	// Policy is the absolute path of a local file, if it is set.
+	Policy Setting[string]
+	// The directories are clean and differ, but one may lie in the other.
+	RemoteWorkspaceDir, RemoteAgentWorkspaceDir Setting[string]
+	Providers                                   Setting[[]string] // each once
+	GPU, AutoProviders                          Setting[bool]
+	Timeout                                     Setting[time.Duration]
+}
+
+// Sync is the sandbox.sync block: gitignore patterns for what goes to a remote sandbox.
+type Sync struct {
+	Exclude, Include Setting[[]string]
 }
 
 // Ulimit is one resource limit. -1 is unlimited.
