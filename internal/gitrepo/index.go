@@ -93,7 +93,8 @@ func (r *indexReader) next() bool {
 	r.identity = binary.BigEndian.AppendUint16(r.identity, flags&^(flagExtended|flagsOfName))
 	r.identity = binary.BigEndian.AppendUint16(r.identity, extended)
 
-	kept, text, ok := 0, entry[at:], true
+	var ok bool
+	kept, text := 0, entry[at:]
 	if r.version == 4 {
 		if kept, text, ok = cutShared(text, len(r.name)); !ok {
 			return false
