@@ -31,7 +31,10 @@ func (c *CLI) SSHConfig(ctx context.Context, name string) (config, alias string,
 	if strings.ContainsFunc(endpoint, unicode.IsControl) {
 		return "", "", fault.Input.Errorf("the OpenShell endpoint %q is not a URL", endpoint).WithFix("correct %s.gatewayEndpoint", keys)
 	}
-	return proxyCommand.ReplaceAllStringFunc(block[0], func(line string) string { return withServer(line, endpoint) }), block[1], nil
+	return proxyCommand.ReplaceAllStringFunc(block[0], func(line string) string {
+		// The program quotes for the shell only, but ssh first expands percent signs.
+		return strings.ReplaceAll(withServer(line, endpoint), "%", "%%")
+	}), block[1], nil
 }
 
 // withServer tells the proxy where the gateway is. By itself it looks the gateway up
@@ -40,6 +43,5 @@ func withServer(line, endpoint string) string {
 	if endpoint == "" || strings.Contains(line, " --server") {
 		return line
 	}
-	// ssh expands the percent signs, and then a shell reads the line.
-	return line + " --server='" + strings.NewReplacer("%", "%%", "'", `'\''`).Replace(endpoint) + "'"
+	return line + " --server='" + strings.ReplaceAll(endpoint, "'", `'\''`) + "'"
 }
