@@ -32,10 +32,10 @@ func statePath(names ...string) string {
 func main() {
 	self = must(os.Executable())
 	args := os.Args[1:]
-	switch {
-	case self == supervisorPath:
+	switch self {
+	case supervisorPath:
 		supervise(args)
-	case self == shellPath:
+	case shellPath:
 		login(args)
 	default:
 		check(json.Unmarshal(must(os.ReadFile(statePath("settings"))), &settings))

@@ -50,7 +50,7 @@ func supervise(command []string) {
 	}
 	go func() {
 		must(io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline")))
-		os.Exit(0)
+		syscall.Exit(0)
 	}()
 	go func() {
 		for range signals {
@@ -96,7 +96,7 @@ func (s *supervisor) obey(fd int) {
 		}
 		check(syscall.Close(listenerFD))
 		done()
-		os.Exit(0)
+		syscall.Exit(0)
 	}
 	syscall.Close(fd)
 }
@@ -110,7 +110,7 @@ func (s *supervisor) reap() {
 			return
 		}
 		if pid == s.mainProcess {
-			os.Exit(0)
+			syscall.Exit(0)
 		}
 		if fd, served := s.connections[pid]; served {
 			delete(s.connections, pid)
