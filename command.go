@@ -182,7 +182,7 @@ func (p *Process) Wait() (Exit, error) {
 func (p *Process) Write(data []byte) (n int, err error) {
 	for n < len(data) && err == nil {
 		chunk := data[n:min(len(data), n+wire.MaxEventBytes)]
-		if _, _, err = wire.FeedJob.Call(context.Background(), p.guest, wire.Feed{JobRef: p.job}, chunk); err == nil {
+		if _, _, err = wire.PipeToJob.Call(context.Background(), p.guest, wire.Feed{JobRef: p.job}, chunk); err == nil {
 			n += len(chunk)
 		}
 	}

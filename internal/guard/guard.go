@@ -97,7 +97,7 @@ func Open(options Options) (*Guard, error) {
 	g.tree = newTree(options, globs)
 	g.auditLocked(false)
 	if g.tree.watcher != nil {
-		go g.tree.watcher.wait(g.onEvents)
+		go g.tree.watcher.Wait(g.onEvents)
 	}
 	if len(g.tree.postponed) > 0 {
 		go g.scanPostponed()

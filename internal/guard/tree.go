@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/watcher"
 )
 
 // maxPath leaves room below PATH_MAX for the files of a git directory.
@@ -53,7 +55,7 @@ func (p place) path() string {
 type tree struct {
 	roots
 	globs   []glob
-	watcher *watcher // nil without inotify
+	watcher *watcher.Watcher // nil without inotify
 
 	base      *folder
 	watched   map[int]*folder
@@ -76,7 +78,7 @@ type tree struct {
 
 func newTree(options Options, globs []glob) *tree {
 	t := &tree{
-		roots: newRoots(options), globs: globs, watcher: newWatcher(), base: &folder{},
+		roots: newRoots(options), globs: globs, watcher: watcher.New(), base: &folder{},
 		watched: map[int]*folder{}, marked: map[*folder]bool{}, changed: map[place]bool{},
 		interests: map[string]bool{}, files: map[int]bool{}, touched: map[string]bool{},
 	}
@@ -88,7 +90,7 @@ func newTree(options Options, globs []glob) *tree {
 
 func (t *tree) close() {
 	if t.watcher != nil {
-		t.watcher.close()
+		t.watcher.Close()
 	}
 }
 
@@ -100,7 +102,7 @@ func (t *tree) catchUp() {
 	if t.watcher == nil {
 		return
 	}
-	t.watcher.drain(t.handle)
+	t.watcher.Drain(t.handle)
 	// Events only say where to look: by now a name may mean another folder.
 	for p := range t.changed {
 		t.rescan(p, nil)
@@ -108,26 +110,26 @@ func (t *tree) catchUp() {
 	clear(t.changed)
 }
 
-func (t *tree) handle(e event) {
-	if e.lost {
+func (t *tree) handle(e watcher.Event) {
+	if e.Lost {
 		for _, top := range t.tops {
 			t.changed[place{t.base, top}] = true
 		}
 		t.stir(true)
 		return
 	}
-	if urgent, ok := t.files[e.watch]; ok {
+	if urgent, ok := t.files[e.Watch]; ok {
 		t.stir(urgent)
 	}
-	f := t.watched[e.watch]
-	if e.ended {
-		delete(t.files, e.watch)
-		delete(t.watched, e.watch)
+	f := t.watched[e.Watch]
+	if e.Ended {
+		delete(t.files, e.Watch)
+		delete(t.watched, e.Watch)
 	}
-	if f == nil || e.name == "" {
+	if f == nil || e.Name == "" {
 		return
 	}
-	p := place{f, e.name}
+	p := place{f, e.Name}
 	path := p.path()
 	if urgent, ok := t.interests[path]; ok {
 		t.touched[path] = true
@@ -136,12 +138,12 @@ func (t *tree) handle(e event) {
 	if urgent, ok := t.interests[f.path+"/"]; ok {
 		t.stir(urgent)
 	}
-	if e.isDir {
+	if e.IsDir {
 		t.changed[p] = true
 	}
 
 	m := t.classify(p)
-	if f.marks[e.name] == 0 && (e.removed || m == 0 && (!f.inGit || e.isDir)) {
+	if f.marks[e.Name] == 0 && (e.Removed || m == 0 && (!f.inGit || e.IsDir)) {
 		return
 	}
 	// What cannot be examined is marked, for the audit to unlock.
@@ -285,7 +287,7 @@ func (t *tree) drop(f *folder) {
 	// A folder that moved may already have been found at its new place.
 	if t.watched[f.watch] == f {
 		delete(t.watched, f.watch)
-		t.watcher.unwatch(f.watch)
+		t.watcher.Remove(f.watch)
 	}
 	for _, child := range f.children {
 		t.drop(child)
@@ -352,7 +354,7 @@ func (t *tree) watchFolder(f *folder, fd int) {
 	if t.rescanning {
 		return
 	}
-	watch, err := t.watcher.watchFolder(fd)
+	watch, err := t.watcher.Folder(fd, watcher.Names)
 	if err != nil {
 		t.stopWatchingFolders()
 		return
@@ -364,7 +366,7 @@ func (t *tree) watchFolder(f *folder, fd int) {
 // Held files stay watched, so a mount that the host displaces is still renewed.
 func (t *tree) stopWatchingFolders() {
 	for watch := range t.watched {
-		t.watcher.unwatch(watch)
+		t.watcher.Remove(watch)
 	}
 	clear(t.watched)
 	t.rescanning = true
@@ -374,7 +376,7 @@ func (t *tree) watchFile(path string, urgent bool) error {
 	if t.watcher == nil {
 		return nil
 	}
-	watch, err := t.watcher.watchFile(path)
+	watch, err := t.watcher.File(path)
 	if err == nil {
 		t.files[watch] = t.files[watch] || urgent
 	}

@@ -1,9 +1,11 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -26,11 +28,12 @@ var ErrLost = errors.New("the sandbox was lost")
 type Client struct {
 	session *yamux.Session
 	idle    chan *yamux.Stream
+	barrier atomic.Pointer[Barrier]
 }
 
 // NewClient takes over a byte stream that leads to a guest.
 func NewClient(conn io.ReadWriteCloser) (*Client, error) {
-	session, err := yamux.Client(conn, muxConfig())
+	session, err := yamux.Client(conn, muxConfig(conn))
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +51,12 @@ func (c *Client) Close() error { return c.session.Close() }
 // Closed reports whether the connection has ended.
 func (c *Client) Closed() bool { return c.session.IsClosed() }
 
+// Ended is closed when the connection has ended.
+func (c *Client) Ended() <-chan struct{} { return c.session.CloseChan() }
+
+// SetBarrier makes the calls from now on pass b, which may be nil.
+func (c *Client) SetBarrier(b Barrier) { c.barrier.Store(&b) }
+
 // Call sends a request and returns the reply with its body. When ctx ends, it
 // cancels the call and returns once the guest has stopped it.
 func (m Method[Request, Reply]) Call(ctx context.Context, c *Client, request Request, body []byte) (Reply, []byte, error) {
@@ -58,62 +67,97 @@ func (m Method[Request, Reply]) Call(ctx context.Context, c *Client, request Req
 // onEvent returns, and the guest is held back for as long as it takes.
 func (m Method[Request, Reply]) Stream(ctx context.Context, c *Client, request Request, body []byte, onEvent func(Channel, []byte)) (Reply, []byte, error) {
 	var reply Reply
-	if err := ctx.Err(); err != nil {
+	var barrier Barrier
+	if b := c.barrier.Load(); b != nil && !m.noFiles {
+		barrier = *b
+	}
+	sent, err := markOf(ctx, barrier)
+	if err != nil {
 		return reply, nil, err
+	}
+	answer, err := c.exchange(ctx, outgoing{sent, m.code, request, body, m.maxReplyBody}, onEvent)
+	if err != nil {
+		return reply, nil, err
+	}
+	if answer.mark.given && barrier != nil {
+		if err := barrier.Await(ctx, answer.mark.count); err != nil {
+			return reply, nil, cmp.Or(ctx.Err(), c.lose(err))
+		}
+	}
+	if answer.failure != nil {
+		return reply, nil, answer.failure
+	}
+	if err := boundedjson.Unmarshal(answer.header, &reply); err != nil {
+		return reply, nil, c.lose(err)
+	}
+	return reply, answer.body, nil
+}
+
+type outgoing struct {
+	mark         mark
+	code         byte
+	header       any
+	body         []byte
+	maxReplyBody int
+}
+
+type answer struct {
+	mark         mark
+	header, body []byte
+	failure      *fault.Error
+}
+
+func (c *Client) exchange(ctx context.Context, call outgoing, onEvent func(Channel, []byte)) (a answer, err error) {
+	if err := ctx.Err(); err != nil {
+		return a, err
 	}
 	stream, err := c.takeStream()
 	if err != nil {
-		return reply, nil, c.lose(err)
+		return a, c.lose(err)
 	}
 	stopWatching := context.AfterFunc(ctx, func() {
 		_ = stream.SetDeadline(time.Now().Add(cancelGrace))
 		stream.Close()
 	})
-	var failure *fault.Error
-	if err = writeFrame(stream, m.code, request, body); err == nil {
-		body, failure, err = receive(stream, &reply, m.maxReplyBody, onEvent)
+	if err = writeFrame(stream, call.mark, call.code, call.header, call.body); err == nil {
+		a, err = receive(stream, call.maxReplyBody, onEvent)
 	}
 	cancelled := !stopWatching()
 	if !cancelled && err == nil {
 		c.keepStream(stream)
 	}
 	switch {
-	case cancelled && (err != nil || failure != nil):
-		return reply, nil, ctx.Err()
+	case cancelled && (err != nil || a.failure != nil):
+		return a, ctx.Err()
 	case err != nil:
-		return reply, nil, c.lose(err)
-	case failure != nil:
-		return reply, nil, failure
+		return a, c.lose(err)
 	}
-	return reply, body, nil
+	return a, nil
 }
 
-func receive(stream io.Reader, reply any, maxBody int, onEvent func(Channel, []byte)) ([]byte, *fault.Error, error) {
+func receive(stream io.Reader, maxBody int, onEvent func(Channel, []byte)) (a answer, err error) {
 	var event []byte
 	for {
 		p, err := readPrefix(stream)
 		if err != nil {
-			return nil, nil, err
+			return a, err
 		}
 		if p.kind != kindReply && p.kind != kindFailure {
 			if onEvent == nil {
-				return nil, nil, errors.New("it sent an event that nobody asked for")
+				return a, errors.New("it sent an event that nobody asked for")
 			}
 			if _, event, err = p.readRest(stream, event, 0, MaxEventBytes); err != nil {
-				return nil, nil, err
+				return a, err
 			}
 			onEvent(Channel(p.kind), event)
 			continue
 		}
-		header, body, err := p.readRest(stream, nil, maxReplyHeader, maxBody)
-		if err != nil {
-			return nil, nil, err
+		a.mark = p.mark
+		if a.header, a.body, err = p.readRest(stream, nil, maxReplyHeader, maxBody); err != nil || p.kind == kindReply {
+			return a, err
 		}
-		if p.kind == kindReply {
-			return body, nil, boundedjson.Unmarshal(header, reply)
-		}
-		failure := new(fault.Error)
-		return nil, failure, boundedjson.Unmarshal(header, failure)
+		a.failure = new(fault.Error)
+		return a, boundedjson.Unmarshal(a.header, a.failure)
 	}
 }
 

@@ -22,6 +22,10 @@ const (
 	DoChown = "chown"
 	// DoAccounts prints /etc/passwd, a NUL, and /etc/group.
 	DoAccounts = "accounts"
+	// DoAttend answers, on its input and output, a Creel on another machine. The folder of its sandboxes follows.
+	DoAttend = "attend"
+	// DoFence makes this process a guest with no namespaces of its own. The file of a confine.Fence follows.
+	DoFence = "fence"
 	// DoNest fails unless it can make user and network namespaces.
 	DoNest = "nest"
 )

@@ -12,6 +12,7 @@ import (
 // A frame is a kind, two lengths, a JSON header and a raw body. From the host the
 // kind is a method's code; from the guest, a Channel or one of these.
 const (
+	kindMark    = 0xfd // goes before a request or a reply, with a Barrier's mark for the length of its body
 	kindReply   = 0xfe
 	kindFailure = 0xff
 
@@ -31,19 +32,36 @@ const (
 type prefix struct {
 	kind         byte
 	header, body int
+	mark         mark
 }
 
-func writeFrame(w io.Writer, kind byte, header any, body []byte) error {
-	frame := make([]byte, prefixBytes, 1024)
-	if header != nil {
+// rawHeader is JSON that is passed on unread.
+type rawHeader []byte
+
+// mark is what a Barrier returned, if there is one.
+type mark struct {
+	given bool
+	count uint32
+}
+
+func writeFrame(w io.Writer, m mark, kind byte, header any, body []byte) error {
+	frame := make([]byte, 0, 1024)
+	if m.given {
+		frame = binary.BigEndian.AppendUint32(append(frame, kindMark, 0, 0, 0, 0), m.count)
+	}
+	start := len(frame)
+	frame = frame[:start+prefixBytes]
+	if raw, isRaw := header.(*rawHeader); isRaw {
+		frame = append(frame, *raw...)
+	} else if header != nil {
 		var err error
 		if frame, err = json.Append(frame, header, 0); err != nil {
 			return err
 		}
 	}
-	frame[0] = kind
-	binary.BigEndian.PutUint32(frame[1:], uint32(len(frame)-prefixBytes))
-	binary.BigEndian.PutUint32(frame[5:], uint32(len(body)))
+	frame[start] = kind
+	binary.BigEndian.PutUint32(frame[start+1:], uint32(len(frame)-start-prefixBytes))
+	binary.BigEndian.PutUint32(frame[start+5:], uint32(len(body)))
 	if len(body) <= coalesceBytes {
 		frame, body = append(frame, body...), nil
 	}
@@ -56,8 +74,13 @@ func writeFrame(w io.Writer, kind byte, header any, body []byte) error {
 
 func readPrefix(r io.Reader) (prefix, error) {
 	var raw [prefixBytes]byte
+	var m mark
 	_, err := io.ReadFull(r, raw[:])
-	return prefix{raw[0], int(binary.BigEndian.Uint32(raw[1:])), int(binary.BigEndian.Uint32(raw[5:]))}, err
+	if err == nil && raw[0] == kindMark {
+		m = mark{true, binary.BigEndian.Uint32(raw[5:])}
+		_, err = io.ReadFull(r, raw[:])
+	}
+	return prefix{raw[0], int(binary.BigEndian.Uint32(raw[1:])), int(binary.BigEndian.Uint32(raw[5:])), m}, err
 }
 
 // readRest reads the frame that p began, into buffer if that has room.

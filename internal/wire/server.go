@@ -20,8 +20,13 @@ var ErrCancelled = errors.New("the call was cancelled")
 type Server struct {
 	// OnCall is told of each request before its handler runs.
 	OnCall func()
+	// Barrier returns the one for a request that has a mark.
+	Barrier func() (Barrier, error)
+	// Next, if set, is given the calls that have no handler.
+	Next *Client
 
 	handlers map[byte]func(context.Context, []byte, *Exchange) (any, error)
+	tunnels  map[byte]func(header []byte, stream *yamux.Stream)
 }
 
 // Exchange is one call, as its handler sees it.
@@ -41,7 +46,7 @@ func (e *Exchange) Emit(channel Channel, data []byte) error {
 	if e.stream == nil {
 		return io.ErrClosedPipe
 	}
-	return writeFrame(e.stream, byte(channel), nil, data)
+	return writeFrame(e.stream, mark{}, byte(channel), nil, data)
 }
 
 // Handle makes s answer the method with handler.
@@ -60,7 +65,7 @@ func (m Method[Request, Reply]) Handle(s *Server, handler func(context.Context, 
 
 // Serve answers calls on conn until it ends.
 func (s *Server) Serve(conn io.ReadWriteCloser) {
-	session, err := yamux.Server(conn, muxConfig())
+	session, err := yamux.Server(conn, muxConfig(conn))
 	for err == nil {
 		var stream *yamux.Stream
 		if stream, err = session.AcceptStream(); err == nil {
@@ -72,6 +77,7 @@ func (s *Server) Serve(conn io.ReadWriteCloser) {
 
 type request struct {
 	code         byte
+	mark         mark
 	header, body []byte
 }
 
@@ -88,7 +94,7 @@ func (s *Server) serveStream(stream *yamux.Stream) {
 	}()
 	for {
 		p, err := readPrefix(stream)
-		r := request{code: p.kind}
+		r := request{code: p.kind, mark: p.mark}
 		if err == nil {
 			r.header, r.body, err = p.readRest(stream, nil, maxRequestHeader, MaxFileBytes)
 		}
@@ -97,6 +103,11 @@ func (s *Server) serveStream(stream *yamux.Stream) {
 				err = ErrCancelled
 			}
 			cancel(err)
+			return
+		}
+		if tunnel := s.tunnels[r.code]; tunnel != nil {
+			tunnel(r.header, stream)
+			cancel(nil)
 			return
 		}
 		requests <- r
@@ -108,20 +119,51 @@ func (s *Server) answer(ctx context.Context, stream io.Writer, r request) {
 		s.OnCall()
 	}
 	exchange := &Exchange{Body: r.body, stream: stream}
+	barrier, err := s.awaitMark(ctx, r.mark)
 	var reply any
-	var err error
-	if handler, ok := s.handlers[r.code]; ok {
-		reply, err = handler(ctx, r.header, exchange)
-	} else {
-		err = fault.Sandbox.Errorf("the sandbox's guest does not know call %d", r.code).WithFix("run `creel sandbox recreate`")
+	var after mark
+	if err == nil {
+		reply, err = s.handle(ctx, r, exchange)
+		var unsent error
+		if after, unsent = markOf(ctx, barrier); unsent != nil {
+			err = unsent
+		}
 	}
 	exchange.mu.Lock()
 	defer exchange.mu.Unlock()
 	exchange.stream = nil
 	// A failed write means that the caller is gone, which the reader will see.
 	if err != nil {
-		_ = writeFrame(stream, kindFailure, fault.From(err), nil)
+		_ = writeFrame(stream, after, kindFailure, fault.From(err), nil)
 		return
 	}
-	_ = writeFrame(stream, kindReply, reply, exchange.ReplyBody)
+	_ = writeFrame(stream, after, kindReply, reply, exchange.ReplyBody)
+}
+
+func (s *Server) handle(ctx context.Context, r request, exchange *Exchange) (any, error) {
+	if handler, ok := s.handlers[r.code]; ok {
+		return handler(ctx, r.header, exchange)
+	} else if s.Next != nil {
+		return s.passOn(ctx, r, exchange)
+	}
+	return nil, fault.Sandbox.Errorf("the sandbox's guest does not know call %d", r.code).WithFix("run `creel sandbox recreate`")
+}
+
+// passOn cancels the call only if the caller did. A lost connection ends no command.
+func (s *Server) passOn(ctx context.Context, r request, exchange *Exchange) (any, error) {
+	onward, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer context.AfterFunc(ctx, func() {
+		if errors.Is(context.Cause(ctx), ErrCancelled) {
+			cancel()
+		}
+	})()
+	a, err := s.Next.exchange(onward, outgoing{code: r.code, header: (*rawHeader)(&r.header), body: r.body, maxReplyBody: MaxFileBytes}, func(channel Channel, data []byte) {
+		_ = exchange.Emit(channel, data) // if the caller is gone, so is this connection
+	})
+	if err == nil && a.failure != nil {
+		err = a.failure
+	}
+	exchange.ReplyBody = a.body
+	return (*rawHeader)(&a.header), err
 }

@@ -21,27 +21,39 @@ const Version = 2
 type Method[Request, Reply any] struct {
 	code         byte
 	maxReplyBody int
+	// noFiles says that the call neither needs nor makes changes to files, and so passes no Barrier.
+	noFiles bool
+}
+
+// FirstAttendantCode begins the codes of the calls that a guest does not answer.
+const FirstAttendantCode = 100
+
+// NewMethod defines a call, with no body in its reply, for a server other than the guest.
+func NewMethod[Request, Reply any](code byte) Method[Request, Reply] {
+	return Method[Request, Reply]{code: code}
 }
 
 // The calls that a guest answers.
 var (
-	Greet     = Method[Hello, Status]{code: 1}
-	AwaitIdle = Method[struct{}, Status]{code: 2}
-	Survey    = Method[Strings, Surveyed]{code: 3}
+	Greet     = Method[Hello, Status]{code: 1, noFiles: true}
+	AwaitIdle = Method[struct{}, Status]{code: 2, noFiles: true}
+	Survey    = Method[Strings, Surveyed]{code: 3, noFiles: true}
 
-	ReadFile   = Method[Read, ReadReply]{10, MaxImageBytes}
+	ReadFile   = Method[Read, ReadReply]{code: 10, maxReplyBody: MaxImageBytes}
 	WriteFile  = Method[Write, WriteReply]{code: 11}
-	EditFile   = Method[Edit, EditReply]{12, MaxPageBytes}
+	EditFile   = Method[Edit, EditReply]{code: 12, maxReplyBody: MaxPageBytes}
 	ApplyPatch = Method[Patch, PatchReply]{code: 13}
 	ListDir    = Method[List, ListReply]{code: 14}
 	StageFile  = Method[Stage, WriteReply]{code: 15}
 
-	StartJob  = Method[Start, Job]{20, MaxExcerptBytes}
-	PollJob   = Method[Poll, Job]{21, MaxExcerptBytes}
-	PageLog   = Method[Page, LogPage]{22, MaxPageBytes}
-	FeedJob   = Method[Feed, Job]{code: 23}
-	SignalJob = Method[Signal, Job]{code: 24}
-	KillJob   = Method[JobRef, Job]{25, MaxExcerptBytes}
+	StartJob = Method[Start, Job]{code: 20, maxReplyBody: MaxExcerptBytes}
+	PollJob  = Method[Poll, Job]{code: 21, maxReplyBody: MaxExcerptBytes}
+	PageLog  = Method[Page, LogPage]{code: 22, maxReplyBody: MaxPageBytes}
+	FeedJob  = Method[Feed, Job]{code: 23}
+	// PipeToJob is FeedJob for one piece of a stream.
+	PipeToJob = Method[Feed, Job]{code: 23, noFiles: true}
+	SignalJob = Method[Signal, Job]{code: 24, noFiles: true}
+	KillJob   = Method[JobRef, Job]{code: 25, maxReplyBody: MaxExcerptBytes}
 	ForgetJob = Method[JobRef, Job]{code: 26}
 	ListJobs  = Method[JobRef, []Job]{code: 27}
 	AwaitJob  = Method[JobRef, Job]{code: 28}
@@ -84,10 +96,13 @@ type Sighting struct {
 	Mounted bool `json:"mounted"`
 }
 
-func muxConfig() *yamux.Config {
+func muxConfig(conn io.ReadWriteCloser) *yamux.Config {
 	config := yamux.DefaultConfig()
 	config.MaxStreamWindowSize = 4 << 20 // the default holds a 40 ms link to 6 MB/s
 	config.EnableKeepAlive = false       // an idle sandbox must not wake
 	config.LogOutput = io.Discard
+	if _, distant := conn.(*link); distant {
+		config.ConnectionWriteTimeout = time.Hour // a slow link is not a dead one, which its carrier notices
+	}
 	return config
 }

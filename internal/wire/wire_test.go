@@ -43,7 +43,7 @@ func TestAGuestThatLiesIsLost(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			client := connect(t, func(conn io.ReadWriteCloser) {
-				session, _ := yamux.Server(conn, muxConfig())
+				session, _ := yamux.Server(conn, muxConfig(nil))
 				if stream, err := session.Accept(); err == nil {
 					_, _ = stream.Write(answer)
 					stream.Close()

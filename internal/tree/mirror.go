@@ -1,0 +1,400 @@
+package tree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/creel/creel/internal/progress"
+)
+
+const (
+	// retryPause is how often a change that failed, as for want of space, is tried again.
+	retryPause = 5 * time.Second
+	// manyChanges take long enough to be told of.
+	manyChanges = 500
+)
+
+// Host is what a Mirror needs besides its Options.
+type Host struct {
+	// KeptBack is the file that lists what git ignored until a sandbox changed that. All mirrors share it.
+	KeptBack string
+	// Guard, if set, is called before changes are brought back, and its done after them. It
+	// returns the real paths that must not change.
+	Guard func() (held []string, done func(), err error)
+}
+
+// Mirror is the host's side. It is safe for concurrent use.
+type Mirror struct {
+	side
+	host Host
+
+	// requested counts the wishes for a batch of changes, and served those that have been met.
+	requested, served uint64
+	// acked counts the batches that the copy has applied. Only one is ever in flight.
+	acked     uint32
+	flight    map[string]record
+	lastCount int
+	// again are the paths that were looked at during the flight, against a record about to change.
+	again map[string]bool
+
+	// resend are the paths to ask for, due says that the copy is to be asked, and asked when it was.
+	resend map[string]bool
+	due    bool
+	asked  uint32
+	// refilling says that the copy waits to be filled again, and active that calls are being made.
+	refilling, active bool
+
+	// unsent and untaken are the changes of either side that failed. Those that wait for other rules are true.
+	unsent, untaken map[string]bool
+	triedAt         time.Time
+	// clashes has the copy that was last made of each file while it is still in dispute.
+	clashes map[string]keptCopy
+	// packed are the references in the version of packed-refs that was last read.
+	packed   map[string]string
+	packedAs entry
+}
+
+// Open meets the Copy at the other end of stream, and brings back what has changed there. It
+// sends nothing before Mark. If it fails, it has closed stream.
+func Open(ctx context.Context, options Options, host Host, stream io.ReadWriteCloser) (*Mirror, error) {
+	m := &Mirror{
+		host: host, again: map[string]bool{}, resend: map[string]bool{}, unsent: map[string]bool{}, untaken: map[string]bool{},
+		clashes: map[string]keptCopy{},
+	}
+	if err := m.open(options, stream); err != nil {
+		stream.Close()
+		return nil, err
+	}
+	m.kept.file = host.KeptBack
+	stopWatching := context.AfterFunc(ctx, func() { stream.Close() })
+	err := m.greet()
+	if stopWatching(); err == nil {
+		m.out.before = func() error {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			return m.journal.flush()
+		}
+		m.listen(func() {})
+		m.workers.Go(func() { m.end(m.sendBatches()) })
+		m.workers.Go(func() { m.end(m.receiveBatches()) })
+		err = m.Await(ctx, 0)
+	}
+	if err != nil {
+		m.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for path := range m.journal.doubted { // the copy has now told of all that it has
+		m.agree(path, m.known.get(path))
+	}
+	clear(m.journal.doubted)
+	return m, nil
+}
+
+func (m *Mirror) greet() error {
+	m.out.message(messageHello, m.journal.boot)
+	summary := m.summary()
+	if m.out.bytes(summary[:]); m.out.flush() != nil {
+		return m.out.err
+	}
+	if m.catchUp(); m.known.count > 0 {
+		m.report.items[topicIgnored], m.report.items[topicExcluded] = nil, nil // told when it was first filled
+	}
+	m.in.require(m.in.byte() == messageHello)
+	boot := m.in.text()
+	if m.due = m.in.count(1) == 0; m.due {
+		return m.in.err
+	}
+	theirs := map[string]entry{}
+	for message := m.in.byte(); message != messageEnd && m.in.err == nil; message = m.in.byte() {
+		m.in.require(message == messageListed && len(theirs) < maxEntries)
+		path := m.readPath()
+		theirs[path] = m.in.entry()
+	}
+	if m.in.err == nil {
+		m.compare(theirs, boot != m.journal.boot)
+		m.journal.setBoot(boot)
+		m.due = len(theirs) > 0
+	}
+	return m.in.err
+}
+
+// compare squares the record with a listing of the copy. A copy that was emptied, or whose
+// machine may have lost power, is not believed to have deleted or changed anything.
+func (m *Mirror) compare(theirs map[string]entry, rebooted bool) {
+	survived := map[*folder]bool{}
+	for path, r := range m.mirrored() {
+		if there := theirs[path]; there.kind == absent {
+			theirs[path] = there
+		} else if r.holdsContent() && there.holdsContent() {
+			survived[m.folderOf(path)] = true
+		}
+	}
+	for _, f := range m.folders {
+		if survived[f] = survived[f] || m.known.files[f.Name] == 0; !survived[f] && !f.OneWay {
+			m.report.add(topicRestored, f.Name, "")
+		}
+	}
+	for path, there := range theirs {
+		doubt, doubted := m.journal.doubted[path]
+		if there == m.known.get(path).entry {
+			continue
+		}
+		f := m.folderOf(path)
+		m.mark(path, false)
+		switch here, _ := m.lookIfShared(path, there); {
+		case here.entry == there && there.kind != absent:
+			m.agree(path, here.record)
+		case f.OneWay, doubted && there == doubt:
+			m.agree(path, record{entry: there})
+		case rebooted || !survived[f]:
+			if m.agree(path, record{}); there.kind != absent {
+				m.resend[path] = true
+			}
+		default:
+			m.resend[path] = true
+		}
+	}
+}
+
+// lookIfShared does not let the copy test guesses at a file that stays here.
+func (m *Mirror) lookIfShared(path string, there entry) (sight, error) {
+	if m.judge(path, there.kind == directory).stays() {
+		return sight{}, nil
+	}
+	return m.look(path)
+}
+
+// Mark implements wire.Barrier. It returns as soon as the batch is on its way.
+func (m *Mirror) Mark(ctx context.Context) (uint32, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.active = true; len(m.unsent)+len(m.untaken) > 0 && time.Since(m.triedAt) > retryPause {
+		m.retry()
+	}
+	if !m.drain() && !m.refilling && !m.due && len(m.again) == 0 {
+		return m.sent, m.ended
+	}
+	m.requested++
+	mine := m.requested
+	m.stirred.Broadcast()
+	err := m.waitLocked(ctx, func() bool { return m.served >= mine })
+	if m.lastCount >= manyChanges {
+		progress.Say(ctx, fmt.Sprintf("Copying %d files to the sandbox", m.lastCount))
+	}
+	return m.sent, err
+}
+
+func (m *Mirror) retry() {
+	m.triedAt = time.Now()
+	for path := range m.unsent {
+		m.mark(path, false)
+	}
+	clear(m.unsent)
+	for path, waitsForRules := range m.untaken {
+		if !waitsForRules {
+			m.askFor(path)
+		}
+	}
+}
+
+func (m *Mirror) askFor(path string) {
+	m.resend[path], m.due = true, true
+	delete(m.untaken, path)
+}
+
+// Await implements wire.Barrier.
+func (m *Mirror) Await(ctx context.Context, count uint32) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waitLocked(ctx, func() bool { return m.applied >= count && !m.due && m.acked >= m.asked })
+}
+
+// Fill returns once the copy has all that is here and can cross, and fails if it could not take some of it.
+func (m *Mirror) Fill(ctx context.Context) error {
+	const rounds = 3 // for files that change just as they are sent
+	for range rounds {
+		count, err := m.Mark(ctx)
+		if err != nil {
+			return err
+		}
+		m.mu.Lock()
+		err = m.waitLocked(ctx, func() bool { return m.acked >= count })
+		for path := range m.unsent {
+			err = cmp.Or(err, fmt.Errorf("%s could not be written: %s", show(path), m.report.told[path]))
+		}
+		m.mu.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Notices returns what the user has not been told yet.
+func (m *Mirror) Notices() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.report.take()
+}
+
+// sendBatches never holds the lock while it writes, so that what comes is always taken in.
+func (m *Mirror) sendBatches() error {
+	buffer := make([]byte, blockBytes)
+	for {
+		changes, resend, err := m.nextBatch()
+		if err != nil {
+			return err
+		}
+		for path := range resend {
+			m.out.message(messageResend, path)
+		}
+		for _, c := range changes {
+			err := m.send(c, buffer, func(r record) {
+				m.mu.Lock()
+				defer m.mu.Unlock()
+				m.flight[c.path] = r
+				m.journal.add(noteSent, c.path, record{entry: r.entry})
+			})
+			if m.out.err != nil {
+				return m.out.err
+			} else if err != nil {
+				m.mu.Lock()
+				m.failed(c.path, err)
+				m.mu.Unlock()
+			}
+		}
+		if m.out.message(messageEnd); m.out.flush() != nil {
+			return m.out.err
+		}
+	}
+}
+
+// nextBatch waits until there is one to send, and begins it.
+func (m *Mirror) nextBatch() (changes []change, resend map[string]bool, err error) {
+	var refilledFor, ask uint64
+	m.mu.Lock()
+	for len(changes) == 0 && refilledFor+ask == 0 && err == nil {
+		if err = m.waitLocked(context.Background(), func() bool { return m.acked == m.sent && (m.requested > m.served || m.due) }); err != nil {
+			break
+		}
+		if m.requested > m.served || m.refilling && m.active {
+			m.gather()
+			if changes = m.take(nil); m.refilling {
+				refilledFor = uint64(m.applied)
+			}
+			m.served, m.refilling, m.lastCount = m.requested, false, len(changes)
+		}
+		if m.due {
+			resend, ask = m.resend, 1
+			m.resend, m.due, m.asked = map[string]bool{}, false, m.sent+1
+		}
+		m.stirred.Broadcast()
+	}
+	m.sent++
+	m.flight = make(map[string]record, len(changes))
+	m.mu.Unlock()
+	m.out.message(messageBegin)
+	m.out.number(refilledFor)
+	m.out.number(ask)
+	return changes, resend, err
+}
+
+func (m *Mirror) receiveBatches() error {
+	buffer := make([]byte, blockBytes)
+	for {
+		if err := m.receiveBatch(buffer); err != nil {
+			return err
+		}
+	}
+}
+
+func (m *Mirror) receiveBatch(buffer []byte) error {
+	b := newBatch()
+	defer b.close()
+	for message := m.in.byte(); message != messageEnd && m.in.err == nil; message = m.in.byte() {
+		if message != messageChange {
+			m.receiveWord(message, b)
+		} else if err := m.receiveChange(b, buffer); err != nil {
+			return err
+		}
+	}
+	if errors.Is(m.in.err, io.EOF) {
+		return errors.New("the mirror's stream was closed")
+	} else if m.in.err != nil {
+		return m.in.err
+	}
+	b.close() // so that the guard has had its say before the call returns
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if b.changedRules {
+		for path, waitsForRules := range m.untaken {
+			if waitsForRules && (!m.judge(path, false).stays() || !m.judge(path, true).stays()) {
+				m.askFor(path)
+			}
+		}
+	}
+	m.applied++
+	m.refilling = m.refilling || len(b.emptied) > 0
+	if m.due = m.due || len(b.emptied) > 0 && m.active || len(m.resend) > 0; b.acked {
+		m.acked++
+	}
+	m.stirred.Broadcast()
+	if m.acked == m.sent {
+		return m.journal.tidy(m.known)
+	}
+	return m.journal.flush()
+}
+
+// receiveWord takes any message of a batch but a change.
+func (m *Mirror) receiveWord(message byte, b *batch) {
+	var path, detail string
+	var t topic
+	switch message {
+	case messageReject:
+		path, detail = m.readPath(), m.in.text()
+	case messageEmptied:
+		path = m.in.text()
+		m.in.require(m.folders[path] != nil)
+	case messageNotice:
+		path, detail, t = m.in.text(), m.in.text(), topic(m.in.count(uint64(topicBlind)))
+	default:
+		m.in.require(message == messageAck && !b.acked)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	switch {
+	case m.in.err != nil:
+	case message == messageNotice:
+		m.report.add(t.there(), path, detail)
+	case message == messageEmptied:
+		b.emptied[m.folders[path]] = true
+		m.report.add(topicRestored, path, "")
+	case message == messageReject:
+		_, flew := m.flight[path]
+		m.in.require(flew)
+		if delete(m.flight, path); detail == "" {
+			m.again[path] = false
+		} else {
+			m.unsent[path], m.triedAt = false, time.Now()
+			m.report.add(topicFailedThere, path, detail)
+		}
+	default:
+		m.in.require(m.acked < m.sent)
+		for path, r := range m.flight {
+			m.agree(path, r)
+			delete(m.clashes, path)
+			delete(m.report.told, path)
+		}
+		maps.Copy(m.dirty, m.again)
+		clear(m.flight)
+		clear(m.again)
+		b.acked = true
+	}
+}

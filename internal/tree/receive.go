@@ -1,0 +1,143 @@
+package tree
+
+import (
+	"cmp"
+	"errors"
+
+	"golang.org/x/sys/unix"
+)
+
+// errStale says that a change was given as a difference from a version that is not here.
+var errStale = errors.New("its earlier version is not here")
+
+// arrival is a change from the other side.
+type arrival struct {
+	path string
+	from entry
+	record
+	target   string // of a link
+	modified int64
+	// void says that the sender could not read it after all.
+	void bool
+
+	// spot is where it can be put, if anywhere. Its content waits there in part.
+	spot    *spot
+	part    *part
+	content content
+	// err is why it cannot be put in place.
+	err error
+}
+
+// readArrival reads a change as far as a file's content.
+func (s *side) readArrival() *arrival {
+	a := &arrival{path: s.readPath(), from: s.in.entry()}
+	switch sent := s.in.entry(); sent.kind {
+	case symlink:
+		a.target = s.in.text()
+		a.entry = entry{kind: symlink, hash: hashOf([]byte(a.target))}
+	case regular:
+		a.modified = s.in.signed()
+		fallthrough
+	default:
+		a.entry = entry{kind: sent.kind, mode: sent.mode}
+	}
+	if s.in.err == nil {
+		a.content = contentFor(a.path)
+	}
+	return a
+}
+
+// readContent reads the rest, into a part if the arrival has a spot. It needs no lock.
+func (s *side) readContent(a *arrival, buffer []byte) {
+	if a.kind != regular {
+		return
+	}
+	if a.spot != nil && a.err == nil {
+		a.part, a.err = a.spot.newPart(a.mode)
+	}
+	var old *source
+	last := blockBytes
+	for offset := int64(0); s.in.err == nil; offset += blockBytes {
+		var block []byte
+		switch piece := s.in.count(pieceBytes + blockBytes); piece {
+		case pieceFailed:
+			a.void = true
+			return
+		case pieceEnd:
+			claimed := s.in.digest()
+			if a.content.finish(&a.record); a.hash != claimed {
+				a.hash, a.blocks, a.err = claimed, nil, cmp.Or(a.err, errStale)
+			}
+			return
+		case pieceSame:
+			if old == nil && a.part != nil {
+				if file, err := openSource(a.spot.dir, a.spot.name); err == nil {
+					old = &file
+					defer old.close()
+				}
+			}
+			if old != nil {
+				block, _ = old.readAt(buffer, offset) // the hash will tell
+			}
+		default:
+			s.in.require(last == blockBytes)
+			block = s.in.bytes(buffer[:piece-pieceBytes])
+			last = len(block)
+		}
+		s.in.require(offset < maxFileBytes)
+		if a.content.add(block); a.part != nil && a.err == nil {
+			a.err = writeAll(a.part.fd, block)
+		}
+	}
+}
+
+func (a *arrival) release() {
+	if a.part != nil {
+		a.part.discard()
+	}
+	if a.spot != nil {
+		a.spot.close()
+	}
+}
+
+// put makes the change at its spot, unless that no longer holds what was seen. It then
+// gives the arrival the stamp of what is there.
+func (a *arrival) put(seen sight) (err error) {
+	p := a.spot
+	if role := classify(a.path).role; role.pointsToObjects() && role != roleState && (a.kind == regular || seen.kind == regular) {
+		unlock, err := p.lockAsGit()
+		if err != nil {
+			return err
+		}
+		defer unlock()
+	}
+	if seen.kind != absent && (a.kind == absent || (a.kind == directory) != (seen.kind == directory)) {
+		if err := p.remove(seen); err != nil {
+			return err
+		}
+		seen = sight{}
+	}
+	switch a.kind {
+	case absent:
+		return nil
+	case directory:
+		return p.makeFolder(a.mode, seen)
+	case symlink:
+		if a.part, err = p.newLink(a.target); err != nil {
+			return err
+		}
+	default:
+		// A changed file is as new as its arrival, or a clock that is behind would hide it from make.
+		if seen.kind == absent {
+			times := unix.NsecToTimeval(a.modified)
+			_ = unix.Futimes(a.part.fd, []unix.Timeval{times, times}) // then it is as new
+		}
+	}
+	if err := a.part.commit(seen); err != nil || a.kind != regular {
+		return err
+	}
+	if now, err := lookAtOpen(a.part.fd); err == nil && now.mode == a.mode {
+		a.stamp = now.stamp
+	}
+	return nil
+}

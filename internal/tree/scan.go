@@ -1,0 +1,323 @@
+package tree
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/watcher"
+)
+
+const (
+	// maxDirty is where it is cheaper to look at everything than to remember what to look at.
+	maxDirty = 1 << 17
+	// drainPause lets the kernel merge the events of a busy writer.
+	drainPause = 10 * time.Millisecond
+	// stalePart is how old a part must be to have been left by a process that was killed.
+	stalePart = 10 * time.Minute
+)
+
+// scanner finds what differs from the record, at a cost that follows what has changed.
+type scanner struct {
+	watcher *watcher.Watcher
+	// blind says that events cannot be relied on, and rescan that some were lost.
+	blind, rescan bool
+	watches       map[int]string
+	watchOf       map[string]int
+
+	// dirty paths are to be looked at, with all beneath them if true.
+	dirty        map[string]bool
+	indexChanged bool
+	// differing is what was seen to differ, and has not been sent.
+	differing map[string]sight
+	// staying are the topmost paths that do not cross, each true if it is a folder.
+	staying map[string]bool
+	// watchesStaying has new names in those folders reported too.
+	watchesStaying bool
+}
+
+func newScanner(w *watcher.Watcher) scanner {
+	return scanner{
+		watcher: w, blind: w == nil, rescan: true, watches: map[int]string{}, watchOf: map[string]int{},
+		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{},
+	}
+}
+
+// listen keeps the kernel's queue short, and calls stirred, with the lock, after new events.
+func (s *side) listen(stirred func()) {
+	if s.watcher == nil {
+		return
+	}
+	go s.watcher.Wait(func() {
+		time.Sleep(drainPause)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.ended == nil && s.drain() {
+			stirred()
+		}
+	})
+}
+
+// drain takes in every event so far, and reports whether anything may have changed.
+func (s *side) drain() bool {
+	if s.watcher != nil {
+		s.watcher.Drain(s.note)
+	}
+	return s.blind || s.rescan || s.indexChanged || len(s.dirty) > 0 || len(s.differing) > 0
+}
+
+func (s *side) note(e watcher.Event) {
+	dir, watched := s.watches[e.Watch]
+	switch {
+	case e.Lost, len(s.dirty) > maxDirty:
+		s.rescan = true
+		clear(s.dirty)
+	case !watched:
+	case e.Ended:
+		s.unwatch(dir)
+	case e.Name == "":
+	case s.staying[dir]:
+		if e.Added {
+			s.reportStaying(dir, s.judge(dir, true), true)
+		}
+	default:
+		s.touch(dir + "/" + e.Name)
+	}
+}
+
+// touch has a path looked at, and whatever it has a say in.
+func (s *side) touch(path string) {
+	s.mark(path, false)
+	if dir := decides(path); dir != "" {
+		s.forgetRules()
+		s.mark(dir, true)
+	} else if strings.HasSuffix(path, "/index") && classify(path).role == roleIndex {
+		s.forgetRules()
+		s.indexChanged = true
+	}
+}
+
+func (s *side) mark(path string, deep bool) { s.dirty[path] = s.dirty[path] || deep }
+
+// catchUp brings differing up to date with all that has happened before it was called.
+func (s *side) catchUp() {
+	if s.drain(); s.rescan || s.blind {
+		s.rescan = false
+		s.forgetRules()
+		clear(s.dirty)
+		for name := range s.folders {
+			s.mark(name, true)
+		}
+	} else if s.indexChanged {
+		for path, isDir := range s.staying {
+			if !s.judge(path, isDir).stays() {
+				s.mark(path, true)
+			}
+		}
+	}
+	for s.indexChanged = false; len(s.dirty) > 0; {
+		dirty := s.dirty
+		s.dirty = map[string]bool{}
+		for _, path := range slices.Sorted(maps.Keys(dirty)) {
+			s.visit(path, dirty[path])
+		}
+	}
+}
+
+func (s *side) visit(path string, deep bool) {
+	above := parent(path)
+	if above == "" {
+		s.walk(s.folders[path].root, ".", path, deep)
+		return
+	}
+	if s.rulesOf(above).verdict.stays() {
+		return
+	}
+	switch dir, err := s.openDir(above); {
+	case isMissing(err):
+		s.vanished(path)
+	case err != nil:
+		s.failed(above, err)
+	default:
+		s.examine(dir, path, deep)
+		unix.Close(dir)
+	}
+}
+
+// failed never takes what cannot be seen for deleted.
+func (s *side) failed(path string, err error) {
+	if delete(s.differing, path); isMissing(err) || errors.Is(err, errChanged) {
+		return // an event follows
+	}
+	s.report.add(topicFailed, path, cause(err))
+}
+
+func (s *side) examine(dir int, path string, deep bool) {
+	above, name := split(path)
+	now, err := lookAt(dir, name)
+	if err == nil && len(path) > maxPathBytes {
+		err = errTooLong
+	}
+	if err != nil {
+		s.failed(path, err)
+		return
+	}
+	known := s.known.get(path)
+	if now.kind == absent {
+		// To delete a tracked file is also to stop tracking it.
+		if v := s.judge(path, known.kind == directory); !v.stays() || v == ignored {
+			s.vanished(path)
+		}
+		if delete(s.staying, path); parent(above) != "" && s.known.get(above).kind == absent {
+			s.mark(above, false) // it may be empty now
+		}
+		return
+	}
+	if v := s.judge(path, now.kind == directory); v.stays() {
+		s.stay(dir, path, now, v)
+		return
+	}
+	_, stayed := s.staying[path]
+	if delete(s.staying, path); now.kind != directory {
+		s.vanishedBeneath(path)
+	}
+	switch {
+	case now.kind == special:
+		s.failed(path, errSpecial)
+		return
+	case now.kind == directory:
+		// A new folder crosses with the first thing in it that does.
+		if empty := s.walk(dir, name, path, deep || stayed); known.kind == absent && !empty {
+			delete(s.differing, path)
+			return
+		}
+	case known.kind == now.kind:
+		if err := s.identify(dir, path, &now); err != nil {
+			s.failed(path, err)
+			return
+		}
+	}
+	if now.entry != known.entry {
+		s.differing[path] = now
+	} else if delete(s.differing, path); now.stamp != known.stamp {
+		now.blocks = known.blocks
+		s.agree(path, now.record)
+	}
+}
+
+// stay notes a path that does not cross. Its record is left as it is, in case it does again.
+func (s *side) stay(dir int, path string, now sight, v verdict) {
+	_, name := split(path)
+	isDir := now.kind == directory
+	if delete(s.differing, path); v == skipped {
+		if strings.HasPrefix(name, partPrefix) && time.Since(time.Unix(0, now.seen.changed)) > stalePart {
+			_ = unix.Unlinkat(dir, name, 0) // it is out of the way as it is
+		}
+		return
+	}
+	if wasDir, stayed := s.staying[path]; stayed && wasDir == isDir {
+		return
+	}
+	s.staying[path] = isDir
+	s.reportStaying(path, v, isDir)
+	if _, watched := s.watchOf[path]; watched {
+		maps.DeleteFunc(s.differing, func(other string, _ sight) bool { return hostpath.Within(other, path) })
+		s.unwatch(path)
+	}
+	if isDir && s.watchesStaying {
+		if fd, err := openat(dir, name, dirFlags, 0); err == nil {
+			s.watch(fd, path, watcher.Names)
+			unix.Close(fd)
+		}
+	}
+}
+
+func (s *side) reportStaying(path string, v verdict, isDir bool) {
+	if isDir {
+		path += "/"
+	}
+	s.report.add(topicOf(v), path, "")
+}
+
+// walk examines what a folder holds, unless events have told of it. It reports whether it found it empty.
+func (s *side) walk(above int, name, path string, deep bool) (empty bool) {
+	dir, err := openat(above, name, dirFlags, 0)
+	if err != nil {
+		s.unwatch(path)
+		s.failed(path, err)
+		return false
+	}
+	defer unix.Close(dir)
+	// Watched first, so that what comes during the listing is in it or in an event.
+	if fresh := s.watch(dir, path, watcher.Contents); fresh {
+		// Another folder, with other rules, may have had its name.
+		if deep = true; s.rules[path] != nil {
+			s.forgetRules()
+		}
+	} else if !deep && s.known.get(path).kind == directory {
+		return false
+	}
+	names, err := list(dir)
+	if err != nil {
+		s.failed(path, err)
+		return false
+	}
+	slices.Sort(names)
+	for _, name := range names {
+		s.examine(dir, path+"/"+name, deep)
+	}
+	for name := range s.known.byDir[path] {
+		if _, found := slices.BinarySearch(names, name); !found {
+			s.examine(dir, path+"/"+name, deep)
+		}
+	}
+	return len(names) == 0
+}
+
+func (s *side) vanished(path string) {
+	if delete(s.differing, path); s.known.get(path).kind != absent {
+		s.differing[path] = sight{}
+	}
+	s.vanishedBeneath(path)
+}
+
+func (s *side) vanishedBeneath(path string) {
+	s.unwatch(path)
+	for name := range s.known.byDir[path] {
+		s.vanished(path + "/" + name)
+	}
+}
+
+// watch reports whether the folder was not being watched at that path.
+func (s *side) watch(dir int, path string, detail watcher.Detail) (fresh bool) {
+	if s.blind {
+		return false
+	}
+	id, err := s.watcher.Folder(dir, detail)
+	if err != nil || !watcher.Sees(dir) {
+		if s.blind = true; err != nil {
+			s.report.add(topicBlind, path, "")
+		}
+		return true
+	}
+	if s.watches[id] == path {
+		return false
+	}
+	s.unwatch(path)
+	delete(s.watchOf, s.watches[id]) // where it was before it was moved
+	s.watches[id], s.watchOf[path] = path, id
+	return true
+}
+
+func (s *side) unwatch(path string) {
+	if id, watched := s.watchOf[path]; watched {
+		s.watcher.Remove(id)
+		delete(s.watches, id)
+		delete(s.watchOf, path)
+	}
+}

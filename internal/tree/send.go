@@ -1,0 +1,185 @@
+package tree
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// change is a path that differs from its record.
+type change struct {
+	path string
+	now  sight
+	from record
+	role role
+	turn int
+}
+
+// The turns of the changes in a batch. A batch that is cut short anywhere has lost no file
+// that was moved, and has left each repository whole.
+const (
+	turnInTheWay = iota // deletions that something else must wait for
+	turnFolder
+	turnIgnoreFile
+	turnFile
+	turnDeletedFile
+	turnPointer     // plus its role
+	turnDeletedHead = turnPointer + int(roleState) + iota
+	turnDeletedGitFile
+	turnDeletedFolder
+)
+
+// maxLooks bounds the wait for git to pause between two writes.
+const maxLooks = 4
+
+// gather brings differing up to date, such that each of git's references in it was seen
+// before the objects were.
+func (s *side) gather() {
+	for range maxLooks {
+		s.catchUp()
+		pointers := false
+		for path := range s.differing {
+			pointers = pointers || classify(path).role.pointsToObjects()
+		}
+		if !pointers || s.blind || !s.drain() || len(s.dirty) == 0 && !s.rescan {
+			return
+		}
+	}
+}
+
+// take returns the changes in the order in which they are to be made. It leaves those for which wait is true.
+func (s *side) take(wait func(change) bool) []change {
+	var changes []change
+	add := func(path string, now sight) {
+		if c := (change{path: path, now: now, from: s.known.get(path), role: classify(path).role}); wait == nil || !wait(c) {
+			changes = append(changes, c)
+			delete(s.differing, path)
+		}
+	}
+	for path, now := range s.differing {
+		add(path, now)
+	}
+	made := make(map[string]kind, len(changes))
+	for _, c := range changes {
+		if c.now.kind != absent {
+			made[c.path] = c.now.kind
+		}
+	}
+	for i := 0; i < len(changes); i++ {
+		if dir := parent(changes[i].path); changes[i].now.kind != absent && parent(dir) != "" && made[dir] == absent && s.known.get(dir).kind != directory {
+			made[dir] = directory
+			if now, _ := s.look(dir); now.kind == directory { // if not, its content fails too
+				add(dir, now)
+			}
+		}
+	}
+	var folded map[string]bool
+	for i, c := range changes {
+		if c.now.kind == absent && folded == nil {
+			folded = map[string]bool{}
+			for path := range made {
+				folded[fold(path)] = true
+			}
+		}
+		changes[i].turn = turnOf(c, made, folded)
+	}
+	slices.SortFunc(changes, func(a, b change) int {
+		if a.turn == b.turn && a.now.kind == absent && b.now.kind == absent {
+			return strings.Compare(b.path, a.path) // a folder after what was in it
+		}
+		return cmp.Or(a.turn-b.turn, int(a.now.kind)-int(b.now.kind), strings.Compare(a.path, b.path))
+	})
+	return changes
+}
+
+func turnOf(c change, made map[string]kind, folded map[string]bool) int {
+	deleted := c.now.kind == absent
+	// On macOS, a name that changes only its case is in its own way.
+	inTheWay := deleted && folded[fold(c.path)]
+	for dir := parent(c.path); deleted && dir != ""; dir = parent(dir) {
+		inTheWay = inTheWay || made[dir] == regular || made[dir] == symlink || made[dir] == absent && folded[fold(dir)]
+	}
+	switch {
+	case inTheWay:
+		return turnInTheWay
+	case c.now.kind == directory:
+		return turnFolder
+	case deleted && c.from.kind == directory:
+		return turnDeletedFolder
+	case strings.HasSuffix(c.path, "/"+ignoreFile):
+		return turnIgnoreFile
+	case deleted && c.role == roleHead:
+		return turnDeletedHead
+	case deleted && c.role != roleWork:
+		return turnDeletedGitFile
+	case deleted:
+		return turnDeletedFile
+	case c.role.pointsToObjects():
+		return turnPointer + int(c.role)
+	}
+	return turnFile
+}
+
+// send writes a change as the path is now, and calls sending with that version before the other
+// side can have it. It needs no lock. An error is this path's alone, and the stream is still sound.
+func (s *side) send(c change, buffer []byte, sending func(record)) error {
+	begin := func(now sight) {
+		s.out.message(messageChange, c.path)
+		s.out.entry(c.from.entry)
+		s.out.entry(entry{kind: now.kind, mode: now.mode})
+	}
+	if !c.now.holdsContent() {
+		sending(c.now.record)
+		begin(c.now)
+		return nil
+	}
+	above, name := split(c.path)
+	dir, err := s.openDir(above)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(dir)
+	if c.now.kind == symlink {
+		target, err := readLink(dir, name)
+		if errors.Is(err, unix.EINVAL) {
+			return errChanged
+		} else if err != nil {
+			return err
+		}
+		c.now.hash = hashOf([]byte(target))
+		sending(c.now.record)
+		begin(c.now)
+		s.out.texts(target)
+		return nil
+	}
+	file, err := openSource(dir, name)
+	if err != nil {
+		return err
+	}
+	defer file.close()
+	if c.role.pointsToObjects() && c.role != roleState && file.seen != c.now.seen {
+		return errChanged // it may need objects that are not in this batch
+	}
+	begin(file.sight)
+	s.out.put(binary.AppendVarint(s.out.text, file.seen.modified))
+	err = file.read(c.path, buffer, func(i int, hash digest, block []byte) {
+		if c.from.hasBlock(i, hash) {
+			s.out.number(pieceSame)
+		} else {
+			s.out.number(pieceBytes + uint64(len(block)))
+			s.out.bytes(block)
+		}
+	})
+	if err != nil {
+		s.out.number(pieceFailed)
+		return err
+	}
+	sending(file.record)
+	s.out.number(pieceEnd)
+	s.out.bytes(file.hash[:])
+	return nil
+}

@@ -1,0 +1,19 @@
+package tree
+
+import "golang.org/x/sys/unix"
+
+func openBeneath(root int, path string) (int, error) { return openByNames(root, path) }
+
+func openUnnamed(int, uint32) (int, error) { return -1, unix.ENOTSUP }
+
+func giveName(int, int, string) error { return unix.ENOTSUP }
+
+func exchange(dir int, a, b string) error { return unix.RenameatxNp(dir, a, dir, b, unix.RENAME_SWAP) }
+
+func renameExclusive(dir int, from, to string) error {
+	return unix.RenameatxNp(dir, from, dir, to, unix.RENAME_EXCL)
+}
+
+func startWriting(int) {}
+
+const foldsNames = true
