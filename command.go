@@ -89,6 +89,14 @@ func (s *Session) Start(ctx context.Context, command Command) (*Process, error) 
 	if way.OnHost || approverOf(ctx).Resume != "" {
 		return s.startOnHost(ctx, r, way, command)
 	}
+	for tries := 1; ; tries++ {
+		if process, err := s.startInSandbox(ctx, r, command); !mayRepeat(err, tries) {
+			return process, err
+		}
+	}
+}
+
+func (s *Session) startInSandbox(ctx context.Context, r *resolution, command Command) (*Process, error) {
 	lease, err := s.runtime.sandboxes.Acquire(ctx, r.want)
 	if err != nil {
 		return nil, err

@@ -80,11 +80,11 @@ func Open(options Options) (*Runtime, error) {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	sandboxes, err := sandbox.NewManager(state.Own, backends(state.Own, options), log)
-	if err != nil {
+	r := &Runtime{state: state, log: log}
+	if r.sandboxes, err = sandbox.NewManager(state.Own, r.backends(options), log); err != nil {
 		return nil, err
 	}
-	r := &Runtime{state: state, sandboxes: sandboxes, log: log, audit: audit.Open(state.Own)}
+	r.audit = audit.Open(state.Own)
 	r.life, r.end = context.WithCancel(context.Background())
 	r.requests = approval.NewBroker(state.Own, r.takeAnswer)
 	r.spawn(r.pruneUnattended)

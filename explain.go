@@ -1,10 +1,13 @@
 package creel
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/creel/creel/internal/backend"
+	"github.com/creel/creel/internal/backend/remote"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/policy"
@@ -30,6 +33,9 @@ type Explanation struct {
 	WorkspaceRoot              string `json:"workspaceRoot"`
 	EffectiveHostWorkspaceRoot string `json:"effectiveHostWorkspaceRoot"`
 	Workdir                    string `json:"workdir"`
+	// Remote names the other machine, if the sandbox is on one, and RemoteMode is mirror or remote.
+	Remote     string `json:"remote,omitempty"`
+	RemoteMode string `json:"remoteMode,omitempty"`
 	// Sources says, for each of the fields above and more, what set it.
 	Sources []Origin `json:"sources"`
 
@@ -130,7 +136,16 @@ func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanat
 	if err != nil {
 		return err
 	}
+	err = s.runtime.sandboxes.Show(ctx, r.want, func(place backend.Place) {
+		e.Protection = place.Protection()
+		if distant, ok := place.(backend.Distant); ok {
+			plan = distant.Adapt(plan)
+		}
+	})
 	e.Workdir, e.Mounts, e.Notes = plan.Workdir, plan.Mounts, append(plan.Notes, e.Notes...)
+	if plan.Copying != "" {
+		e.explainRemote(r, plan)
+	}
 	if docker := r.agent.Sandbox.Docker; plan.Image != "" {
 		e.Sources = append(e.Sources, Origin{"image", docker.Image})
 	}
@@ -138,8 +153,20 @@ func (s *Session) explainSandbox(ctx context.Context, r *resolution, e *Explanat
 	for _, found := range request.Skills {
 		e.Skills = append(e.Skills, Skill{Name: found.Name, Source: found.Dir, Path: paths[found.Name], WhyNot: found.WhyNot})
 	}
-	e.Protection, err = s.runtime.sandboxes.Protection(ctx, r.want)
 	return err
+}
+
+func (e *Explanation) explainRemote(r *resolution, plan *backend.Plan) {
+	settings := r.agent.Sandbox
+	where, mode := settings.SSH.Target, settings.SSH.Mode
+	if e.Backend == remote.OpenShell {
+		where, mode = settings.OpenShell.From, settings.OpenShell.Mode
+	}
+	list := func(patterns config.Setting[[]string]) config.Setting[string] {
+		return config.Setting[string]{Value: cmp.Or(strings.Join(patterns.Value, " "), "(none)"), Source: patterns.Source, ChangeWith: patterns.ChangeWith}
+	}
+	e.Remote, e.RemoteMode = plan.Where, plan.Copying
+	e.Sources = append(e.Sources, Origin{"remote", where}, Origin{"remote mode", mode}, Origin{"sync.include", list(settings.Sync.Include)}, Origin{"sync.exclude", list(settings.Sync.Exclude)})
 }
 
 // Examination is what a trial sandbox showed.

@@ -12,8 +12,8 @@ const module = "github.com/creel/creel"
 // layers is the table of docs/architecture.md. A package may import those before it,
 // and is known by the first part of its path under internal/.
 var layers = [][]string{
-	{"fault", "hostpath", "spelling", "plaintext", "boundedjson", "socket", "statefile", "statedir", "regularfile", "progress", "json5"},
-	{"config", "patch", "wire", "confine", "cgroup", "toolchain", "gitrepo", "jsregexp", "shell", "skill", "audit", "engine"},
+	{"fault", "hostpath", "spelling", "plaintext", "boundedjson", "socket", "statefile", "statedir", "regularfile", "progress", "json5", "watcher"},
+	{"config", "patch", "wire", "confine", "cgroup", "toolchain", "gitrepo", "jsregexp", "shell", "skill", "audit", "engine", "ssh", "openshell", "tree"},
 	{"guest", "guestprogram", "image", "policy", "guard", "backend", "approval", "companion"},
 	{"sandbox", "tool"},
 	{"."},
@@ -54,6 +54,9 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s is in no layer", paths[0])
 			}
 			for _, imported := range paths[1:] {
+				if paths[0] == module+"/bench" && imported == module+"/internal/testhost/sshd" {
+					continue
+				}
 				if other := slices.Index(order, unit(imported)); strings.HasPrefix(imported, module) && (other > place || other < 0) || imported == "testing" {
 					t.Errorf("on %s, %s imports %s", goos, paths[0], imported)
 				}

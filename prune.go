@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/sandbox"
 )
 
@@ -28,7 +29,7 @@ type Pruned = sandbox.Pruned
 // config as caller sees it. One that holds work is only stopped, and a busy one is spared.
 // If some records cannot be read, it goes on with the others and returns the error too.
 func (r *Runtime) Prune(ctx context.Context, caller Caller, options PruneOptions) ([]Pruned, error) {
-	return r.prune(ctx, caller.Env, options.Names, sandbox.PruneOptions{DryRun: options.DryRun, Workspaces: options.Workspaces})
+	return r.prune(backend.WithCaller(ctx, caller.Env), caller.Env, options.Names, sandbox.PruneOptions{DryRun: options.DryRun, Workspaces: options.Workspaces})
 }
 
 func (r *Runtime) prune(ctx context.Context, env map[string]string, names []string, options sandbox.PruneOptions) ([]Pruned, error) {

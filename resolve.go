@@ -172,7 +172,7 @@ func (s *Session) findWorkspace(configured config.Setting[string]) (config.Setti
 // folders. One that merely holds them is fine, since they are hidden.
 func checkApart(workspace, configDir, ownDir, root string) error {
 	folders := []string{root}
-	for _, name := range []string{"registry", "guard", "approvals", "skills", "guest", "images"} {
+	for _, name := range []string{"registry", "guard", "approvals", "skills", "guest", "images", "remote"} {
 		folders = append(folders, filepath.Join(ownDir, name))
 	}
 	if workspace == configDir || workspace == ownDir || hostpath.WithinAny(workspace, folders) {

@@ -34,13 +34,16 @@ type Sandbox struct {
 	// Image is a container's. ImageMatch is false if the config, or that name, now means another.
 	Image      string `json:"image,omitempty"`
 	ImageMatch bool   `json:"imageMatch"`
+	// Remote names the other machine, if it is on one, and RemoteMode is mirror or remote.
+	Remote     string `json:"remote,omitempty"`
+	RemoteMode string `json:"remoteMode,omitempty"`
 	// ConfigMatch is false if the next call will replace the sandbox.
 	ConfigMatch bool      `json:"configMatch"`
 	CreatedAt   time.Time `json:"createdAt"`
 	LastUsedAt  time.Time `json:"lastUsedAt"`
 }
 
-// Work is a sandbox's private workspace, its home or its container's root, with files in it
+// Work is a sandbox's private workspace, its home, its container's root or its copy on another machine, with files in it
 // that exist nowhere else.
 type Work = backend.Work
 
@@ -65,9 +68,9 @@ func (r *Runtime) Sandboxes(caller Caller, filter Filter) ([]Sandbox, error) {
 	}
 	records, err := r.sandboxes.Records()
 	records = slices.DeleteFunc(records, func(record *sandbox.Record) bool { return record.Browser != filter.Browser || !picks(record) })
-	sandboxes := make([]Sandbox, len(records))
-	for i, condition := range r.sandboxes.Look(r.life, records) {
-		sandboxes[i] = r.describe(caller, records[i], condition, filter.Measure)
+	sandboxes, ctx := make([]Sandbox, len(records)), backend.WithCaller(r.life, caller.Env)
+	for i, condition := range r.sandboxes.Look(ctx, records) {
+		sandboxes[i] = r.describe(ctx, caller, records[i], condition, filter.Measure)
 	}
 	return sandboxes, err
 }
@@ -94,10 +97,11 @@ func (r *Runtime) picker(caller Caller, filter Filter) (func(*sandbox.Record) bo
 	}, session.identify(Selection{Agent: filter.Agent, Session: filter.Session})
 }
 
-func (r *Runtime) describe(caller Caller, record *sandbox.Record, condition backend.Condition, measure bool) Sandbox {
+func (r *Runtime) describe(ctx context.Context, caller Caller, record *sandbox.Record, condition backend.Condition, measure bool) Sandbox {
 	described := Sandbox{
 		Name: record.Name, Status: condition.State, Running: condition.State == sandbox.Idle || condition.State == sandbox.Busy, Problem: condition.Problem,
 		Backend: record.Backend, Scope: record.Scope, Agent: record.Agent, Session: record.Session, Workspace: record.Workspace,
+		Remote: record.Plan.Where, RemoteMode: record.Plan.Copying,
 		Image: record.Plan.Image, ImageMatch: !condition.OldImage, CreatedAt: record.CreatedAt, LastUsedAt: record.LastUsed,
 	}
 	effort := sandbox.Glance
@@ -106,7 +110,7 @@ func (r *Runtime) describe(caller Caller, record *sandbox.Record, condition back
 	} else if condition.State == backend.Stopped {
 		effort = sandbox.Measure
 	}
-	described.Work, _ = r.sandboxes.Work(r.life, record, effort) // an engine that fails here is shown as unreachable the next time
+	described.Work, _ = r.sandboxes.Work(ctx, record, effort) // an engine that fails here is shown as unreachable the next time
 	for _, work := range described.Work {
 		if described.Size += work.Bytes; work.Kind == "workspace" {
 			described.PrivateWorkspace = work.Where

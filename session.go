@@ -3,12 +3,14 @@ package creel
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"strings"
 	"sync/atomic"
 
 	"github.com/creel/creel/internal/sandbox"
 	"github.com/creel/creel/internal/tool"
+	"github.com/creel/creel/internal/wire"
 )
 
 // Selection says whose tools run, and on what. Every field may be empty.
@@ -155,14 +157,21 @@ func (s *Session) onFiles(ctx context.Context, r *resolution, call tool.Call) (*
 
 // inSandbox acquires the session's sandbox, unless it is given a lease of it.
 func (s *Session) inSandbox(ctx context.Context, r *resolution, call tool.Call, lease *sandbox.Lease) (result *Result, notices []string, err error) {
-	if lease == nil {
-		if lease, err = s.runtime.sandboxes.Acquire(ctx, r.want); err != nil {
-			return nil, nil, err
+	for tries := 1; ; lease, tries = nil, tries+1 {
+		if lease == nil {
+			if lease, err = s.runtime.sandboxes.Acquire(ctx, r.want); err != nil {
+				return nil, notices, err
+			}
+		}
+		result, err = call.Run(ctx, s.target(r, lease))
+		if notices = append(notices, lease.Release()...); !mayRepeat(err, tries) {
+			return result, notices, s.runtime.explainLoss(err)
 		}
 	}
-	result, err = call.Run(ctx, s.target(r, lease))
-	return result, lease.Release(), s.runtime.explainLoss(err)
 }
+
+// mayRepeat is true, once, of a call that is known not to have reached its guest.
+func mayRepeat(err error, tries int) bool { return tries == 1 && errors.Is(err, wire.ErrTurnedAway) }
 
 // admit applies tool policy, which comes before any sandbox.
 func (s *Session) admit(toolName string) (*resolution, error) {

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,8 +21,13 @@ import (
 )
 
 var (
-	engines  = []string{"docker", "podman"}
-	backends = append([]string{"native"}, engines...)
+	engines = []string{"docker", "podman"}
+	local   = append([]string{"native"}, engines...)
+	// A backend on another machine is tried in each of its modes.
+	mirrors  = []string{"ssh-mirror", "openshell-mirror"}
+	remotes  = []string{"ssh-remote", "openshell-remote"}
+	distant  = slices.Concat(mirrors, remotes)
+	backends = slices.Concat(local, distant)
 )
 
 // TestMain puts a guest beside the tests, as a release has, so that each need not compile one.
@@ -45,6 +51,12 @@ type box struct {
 	caller                 creel.Caller
 	selection              creel.Selection
 	runtime                *creel.Runtime
+	// mode is mirror or remote if the sandbox is on another machine, which one of these is.
+	mode      string
+	sshd      *testhost.SSH
+	openShell *testhost.OpenShell
+	// base is the config that leads there.
+	base args
 }
 
 func eachBackend(t *testing.T, test func(b *box)) { each(t, backends, test) }
@@ -67,10 +79,16 @@ func newBox(t *testing.T, backend string) *box {
 	if err != nil {
 		t.Fatal(err)
 	}
-	b := &box{T: t, home: filepath.Join(top, "home"), selection: creel.Selection{Backend: backend}}
+	backend, mode, _ := strings.Cut(backend, "-")
+	b := &box{T: t, home: filepath.Join(top, "home"), selection: creel.Selection{Backend: backend}, mode: mode}
 	b.workspace, b.state = filepath.Join(b.home, "src", "my projé"), filepath.Join(b.home, ".creel")
 	b.caller = creel.Caller{Dir: b.workspace, Umask: 0o022, Env: map[string]string{"HOME": b.home, "PATH": "/usr/local/bin:/usr/bin:/bin", "HOST_TOKEN": "host-secret"}}
-	if backend != "native" {
+	switch backend {
+	case "ssh":
+		b.useSSH(testhost.StartSSH(t))
+	case "openshell":
+		b.useOpenShell("new")
+	case "docker", "podman":
 		maps.Copy(b.caller.Env, testhost.EngineEnv(t, backend))
 	}
 	b.put("README", "hello\n")
@@ -124,7 +142,28 @@ func (b *box) recreate() {
 
 func (b *box) session() *creel.Session { return b.runtime.SessionFor(b.caller, b.selection) }
 
-func (b *box) configure(text string) { testhost.Write(b, filepath.Join(b.state, "creel.json"), text) }
+// configure replaces the config, but for the way to another machine.
+func (b *box) configure(text string) {
+	if b.base != nil {
+		base, _ := json.Marshal(b.base)
+		testhost.Write(b, filepath.Join(b.state, "base.json"), string(base))
+		text = `{$include: "base.json", ` + text[1:]
+	}
+	testhost.Write(b, filepath.Join(b.state, "creel.json"), text)
+}
+
+func (b *box) useSSH(server *testhost.SSH) {
+	b.sshd, b.base = server, args{"agents": args{"defaults": args{"sandbox": args{"ssh": args{
+		"mode": b.mode, "target": server.Target, "command": server.Command, "identityFile": server.IdentityFile, "knownHostsFile": server.KnownHostsFile,
+	}}}}}
+	b.configure("{}")
+}
+
+func (b *box) useOpenShell(generation string) {
+	b.openShell = testhost.StartOpenShell(b, generation)
+	b.base = args{"plugins": args{"entries": args{"openshell": args{"enabled": true, "config": args{"mode": b.mode, "command": b.openShell.Command}}}}}
+	b.configure("{}")
+}
 
 func (b *box) configureSandbox(format string, values ...any) {
 	b.configure("{agents: {defaults: {sandbox: {" + fmt.Sprintf(format, values...) + "}}}}")

@@ -49,8 +49,9 @@ type Backend interface {
 	// Remove ends the place if it is running, and frees all that it held.
 	Remove(ctx context.Context, handle json.RawMessage) error
 	// Retire is Remove for a place that another is to replace. If it holds work it is only
-	// set aside, and a handle is returned that is good for Work and Remove.
-	Retire(ctx context.Context, handle json.RawMessage) (json.RawMessage, error)
+	// set aside, and a handle is returned that is good for Work and Remove. next is the plan
+	// of the other, or nil if that is to be the same in another folder.
+	Retire(ctx context.Context, handle json.RawMessage, next *Plan) (json.RawMessage, error)
 	// Close frees what the backend holds apart from its places.
 	Close()
 }
@@ -96,7 +97,7 @@ type Condition struct {
 
 // Work is a place where files lie that exist nowhere else. It is zero if there are none.
 type Work struct {
-	// Kind is workspace, home or root.
+	// Kind is workspace, home, root, or remote for a copy on another machine.
 	Kind  string `json:"kind"`
 	Where string `json:"where"`
 	Bytes int64  `json:"bytes"`
@@ -135,6 +136,13 @@ type Request struct {
 	// that calls it must have them in place when Start returns.
 	Holds func() ([]Hold, error)
 
+	// Distant says that the place will get copies of the host's folders, and Trial that no call is to be made in it.
+	Distant, Trial bool
+	// UserGit, if set, stands in for the git settings of this machine's user.
+	UserGit *UserGit
+	// Agent is whose settings Config is.
+	Agent string
+
 	// Env and Umask are the caller's.
 	Env   map[string]string
 	Umask int
@@ -158,6 +166,9 @@ type Plan struct {
 	Notes []string `json:"notes,omitempty"`
 	// Image is the name of a container's image.
 	Image string `json:"image,omitempty"`
+	// Copying is how a place on another machine gets its files, and Where names that machine.
+	Copying string `json:"copying,omitempty"`
+	Where   string `json:"where,omitempty"`
 	// Bounds and Settings are everything besides Mounts that takes a new place to change.
 	Bounds   Bounds `json:"bounds,omitzero"`
 	Settings any    `json:"-"`

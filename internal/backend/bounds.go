@@ -2,6 +2,7 @@ package backend
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -130,4 +131,20 @@ func (p *Plan) Within(wider *Plan) bool {
 		}
 	}
 	return true
+}
+
+// engineRestrictions would leave a sandbox less confined than asked if they were
+// passed over. The engine's other keys only add something.
+var engineRestrictions = [...]string{"seccompProfile", "apparmorProfile"}
+
+// WithoutEngine returns a note on each key that the named backend passes over for want of a container engine.
+func WithoutEngine(docker config.Docker, name string) (notes []string, err error) {
+	for _, key := range slices.Sorted(maps.Keys(docker.EngineOnly)) {
+		if slices.Contains(engineRestrictions[:], key) {
+			return nil, fault.Policy.Errorf("the %s backend cannot enforce %s", name, docker.EngineOnly[key]).
+				WithFix("take the key away, or use a container backend")
+		}
+		notes = append(notes, fmt.Sprintf("%s has no effect on the %s backend", docker.EngineOnly[key], name))
+	}
+	return notes, nil
 }

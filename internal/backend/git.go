@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
@@ -64,9 +65,21 @@ func (p *Plan) addRepositoryCopy(request *Request) bool {
 	return true
 }
 
+// UserGit is the user's name, harmless settings and ignore file.
+type UserGit struct{ Config, Ignore []byte }
+
+// GitSettings reads them, unless the request has them.
+func (r *Request) GitSettings(ctx context.Context) (user UserGit) {
+	if r.UserGit != nil {
+		return *r.UserGit
+	}
+	user.Config, user.Ignore = gitrepo.UserConfig(ctx, r.Workspace, r.Env)
+	return user
+}
+
 // GitFiles are what a sandbox gets of the user's git settings: a system config that ends in
 // its core section, and the ignore file that this expects at ignorePath.
 func (r *Request) GitFiles(ctx context.Context, ignorePath string) (config, ignore []byte) {
-	config, ignore = gitrepo.UserConfig(ctx, r.Workspace, r.Env)
-	return fmt.Appendf(config, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = %s\n", ignorePath), ignore
+	user := r.GitSettings(ctx)
+	return fmt.Appendf(user.Config, "[safe]\n\tdirectory = *\n[core]\n\texcludesFile = \"%s\"\n", strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(ignorePath)), user.Ignore
 }

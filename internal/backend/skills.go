@@ -16,10 +16,11 @@ import (
 	"github.com/creel/creel/internal/skill"
 )
 
-// skillsPoint is the empty folder of a writable workspace over which other skills are mounted.
-const skillsPoint = ".openclaw/sandbox-skills"
+// SkillsPoint is the empty folder of a writable workspace over which other skills are mounted.
+const SkillsPoint = ".openclaw/sandbox-skills"
 
-func (r *Request) skillsCopy() string { return filepath.Join(r.Dir, "skills") }
+// SkillsCopy is the folder that CopySkills fills.
+func (r *Request) SkillsCopy() string { return filepath.Join(r.Dir, "skills") }
 
 func (r *Request) seesInPlace(s skill.Skill) bool {
 	return r.Access == AccessReadWrite && hostpath.Within(s.Dir, r.Workspace)
@@ -42,8 +43,8 @@ func (p *Plan) SkillPaths(request *Request) map[string]string {
 	}
 	if i := slices.IndexFunc(p.Mounts, func(m Mount) bool { return m.Role == RoleSkills }); i >= 0 {
 		dir := filepath.Join(p.Workdir, "skills")
-		if p.Mounts[i].Source == request.skillsCopy() {
-			dir = filepath.Join(p.Workdir, skillsPoint, "skills")
+		if p.Mounts[i].Source == request.SkillsCopy() {
+			dir = filepath.Join(p.Workdir, SkillsPoint, "skills")
 		}
 		for folder, s := range skill.ByFolder(request.copiedSkills()) {
 			paths[s.Name] = filepath.Join(dir, folder)
@@ -58,28 +59,28 @@ func (p *Plan) addSkills(request *Request) {
 	}
 	// Mounted in the mount that holds the workspace, so that its aliases show them too.
 	holder := p.Mounts[slices.IndexFunc(p.Mounts, func(m Mount) bool { return m.Source == p.HostWorkspace })]
-	mount := Mount{Role: RoleSkills, Source: filepath.Join(request.skillsCopy(), "skills"), Target: filepath.Join(holder.Target, "skills"), ReadOnly: true, Reason: "a copy of the eligible skills"}
+	mount := Mount{Role: RoleSkills, Source: filepath.Join(request.SkillsCopy(), "skills"), Target: filepath.Join(holder.Target, "skills"), ReadOnly: true, Reason: "a copy of the eligible skills"}
 	if request.Access == AccessReadWrite {
 		if err := request.checkSkillsPoint(); err != nil {
 			p.Notes = append(p.Notes, "skills from outside the workspace are not shown: "+err.Error())
 			return
 		}
 		// The kernel drops the mount if the host removes the folder, as `git clean` does.
-		if info, err := os.Stat(filepath.Join(request.Workspace, skillsPoint)); err == nil {
+		if info, err := os.Stat(filepath.Join(request.Workspace, SkillsPoint)); err == nil {
 			mount.Identity = fmt.Sprint(hostpath.IdentityOf(info), " ", info.ModTime().UnixNano())
 		}
 	}
 	// In a private workspace too, what the agent has put at skills is not covered.
 	own, err := os.ReadDir(filepath.Join(p.HostWorkspace, "skills"))
 	if request.Access == AccessReadWrite || len(own) > 0 || err != nil && !os.IsNotExist(err) {
-		mount.Source, mount.Target = request.skillsCopy(), filepath.Join(holder.Target, skillsPoint)
+		mount.Source, mount.Target = request.SkillsCopy(), filepath.Join(holder.Target, SkillsPoint)
 	}
 	p.Mounts = append(p.Mounts, mount)
 }
 
 func (r *Request) checkSkillsPoint() error {
 	parent := r.Workspace
-	for _, name := range []string{filepath.Dir(skillsPoint), skillsPoint} {
+	for _, name := range []string{filepath.Dir(SkillsPoint), SkillsPoint} {
 		path := filepath.Join(r.Workspace, name)
 		info, err := os.Lstat(path)
 		switch {
@@ -101,13 +102,13 @@ func (r *Request) checkSkillsPoint() error {
 // it is mounted on. It returns what could not be copied.
 func (r *Request) CopySkills() (problems []string, err error) {
 	skills := r.copiedSkills()
-	if len(skills) == 0 && hostpath.Identity(r.skillsCopy()) == "" {
+	if len(skills) == 0 && hostpath.Identity(r.SkillsCopy()) == "" {
 		return nil, nil
 	}
 	if err = r.MakeOwnFolder(r.Dir); err != nil {
 		return nil, err
 	}
-	if problems, err = skill.Copy(skills, r.skillsCopy(), r.Hidden); err == nil && len(skills) > 0 && r.Access == AccessReadWrite && r.checkSkillsPoint() == nil {
+	if problems, err = skill.Copy(skills, r.SkillsCopy(), r.Hidden); err == nil && len(skills) > 0 && r.Access == AccessReadWrite && !r.Distant && r.checkSkillsPoint() == nil {
 		err = makeSkillsPoint(r.Workspace)
 	}
 	if err != nil {
@@ -124,7 +125,7 @@ func makeSkillsPoint(workspace string) error {
 	}
 	defer root.Close()
 	top, err := root.Stat(".")
-	for _, name := range []string{filepath.Dir(skillsPoint), skillsPoint} {
+	for _, name := range []string{filepath.Dir(SkillsPoint), SkillsPoint} {
 		if err != nil {
 			break
 		}
@@ -139,12 +140,12 @@ func makeSkillsPoint(workspace string) error {
 
 // HasSkillsPoint reports whether a workspace has the folder that CopySkills makes.
 func HasSkillsPoint(workspace string) bool {
-	return hostpath.Identity(filepath.Join(workspace, skillsPoint)) != ""
+	return hostpath.Identity(filepath.Join(workspace, SkillsPoint)) != ""
 }
 
 // RemoveSkillsPoint takes away the empty folders that CopySkills made in a workspace.
 func RemoveSkillsPoint(workspace string) {
-	for _, name := range []string{skillsPoint, filepath.Dir(skillsPoint)} {
+	for _, name := range []string{SkillsPoint, filepath.Dir(SkillsPoint)} {
 		if path := filepath.Join(workspace, name); hostpath.Real(path) == path {
 			_ = unix.Rmdir(path) // one with something in it stays
 		}

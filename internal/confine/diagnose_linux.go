@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"os"
 	"strings"
 
@@ -8,6 +9,11 @@ import (
 
 	"github.com/creel/creel/internal/fault"
 )
+
+// Refusal is in the chain of an error if the machine does not allow such a sandbox at all.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
 
 // diagnose turns a failed step of set-up into its cause and the narrowest fix.
 func diagnose(step string, errno unix.Errno) error {
@@ -22,16 +28,17 @@ func diagnose(step string, errno unix.Errno) error {
 }
 
 func explainRefusal(step string, errno unix.Errno, program string, read func(path string) string) *fault.Error {
-	refused := func(cause string) *fault.Error {
-		return fault.Sandbox.Errorf("cannot make a sandbox, so nothing was run: %s (%s)", cause, step)
+	failed := func(cause error) *fault.Error {
+		return fault.Sandbox.Errorf("cannot make a sandbox, so nothing was run: %w (%s)", cause, step)
 	}
+	refused := func(cause string) *fault.Error { return failed(Refusal(cause)) }
 	denied := errno == unix.EPERM || errno == unix.EACCES
 	switch {
 	case errno == unix.ENOSPC && strings.Contains(step, "namespaces"), errno == unix.EUSERS:
 		return refused("this user may make no more namespaces").
 			WithFix("remove sandboxes with `creel sandbox recreate --all`, or raise the limit that is too low in `sysctl user`, as in `sudo sysctl -w user.max_user_namespaces=16384`")
 	case strings.Contains(step, noMountPoint):
-		return refused("a mount has no place to go").
+		return failed(errors.New("a mount has no place to go")).
 			WithFix(FixMountPoint)
 	case denied && read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") == "1":
 		return refused("AppArmor restricts user namespaces to programs with a profile, as on Ubuntu 24.04").
@@ -52,7 +59,11 @@ func explainRefusal(step string, errno unix.Errno, program string, read func(pat
 		return refused("the kernel lacks something that the native backend needs").
 			WithFix("use Linux 5.19 or later, built with user namespaces and seccomp")
 	}
-	return refused("set-up failed").WithFix("`creel sandbox explain` lists the mounts and limits that were asked for")
+	var cause error = Refusal("set-up failed")
+	if !denied {
+		cause = errors.New(cause.Error())
+	}
+	return failed(cause).WithFix("`creel sandbox explain` lists the mounts and limits that were asked for")
 }
 
 func apparmorFix(program string) string {

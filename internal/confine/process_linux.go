@@ -35,6 +35,12 @@ func Find(mark Mark) (*Process, error) {
 	return process, err
 }
 
+// MarkOf marks the process that has this number now.
+func MarkOf(pid int) Mark {
+	start, _ := readStat(pid)
+	return Mark{PID: pid, Start: start}
+}
+
 // Alive reports whether the marked process is running.
 func (m Mark) Alive() bool {
 	start, state := readStat(m.PID)
@@ -81,8 +87,7 @@ func OpenProcess(pid int) (*Process, error) {
 	} else if err != nil {
 		return nil, os.NewSyscallError("pidfd_open", err)
 	}
-	start, _ := readStat(pid)
-	p := &Process{Mark: Mark{PID: pid, Start: start}, pidfd: os.NewFile(uintptr(fd), "pidfd"), ended: make(chan struct{})}
+	p := &Process{Mark: MarkOf(pid), pidfd: os.NewFile(uintptr(fd), "pidfd"), ended: make(chan struct{})}
 	raw, err := p.pidfd.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -115,9 +120,15 @@ func (p *Process) Kill() error {
 	select {
 	case <-p.ended:
 		return nil
-	case <-time.After(10 * time.Second):
-		return fmt.Errorf("process %d of the sandbox does not end; it may be stuck on a file system that does not answer", p.Mark.PID)
+	case <-time.After(killPatience):
+		return errStuck(p.Mark.PID)
 	}
+}
+
+const killPatience = 10 * time.Second
+
+func errStuck(pid int) error {
+	return fmt.Errorf("process %d of the sandbox does not end; it may be stuck on a file system that does not answer", pid)
 }
 
 func (p *Process) withPidfd(use func(fd int) error) error {

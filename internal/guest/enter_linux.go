@@ -59,6 +59,19 @@ func enter(path string, rehearsal bool) error {
 	return syscall.Exec(os.Args[0], []string{wire.GuestName, wire.DoServe, fmt.Sprint(entrance.ProcessLimit), fmt.Sprint(listening)}, confine.LeanRuntime())
 }
 
+// fence returns only if it fails.
+func fence(path string) error {
+	runtime.LockOSThread() // as in enter
+	var fence confine.Fence
+	if err := readJSON(path, &fence); err != nil {
+		return err
+	}
+	if err := fence.Raise(); err != nil {
+		return err
+	}
+	return syscall.Exec(os.Args[0], []string{wire.GuestName, wire.DoServe, "0"}, confine.LeanRuntime())
+}
+
 // takeHandover makes the host's log standard error, and returns the listening socket.
 func takeHandover(path string) (listening int, err error) {
 	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)

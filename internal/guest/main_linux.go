@@ -24,7 +24,7 @@ const (
 // TakeOver never returns if the program was started as a guest. Call it from an init
 // function, which runs on the main thread.
 func TakeOver() {
-	if len(os.Args) < 2 {
+	if len(os.Args) < 2 || os.Args[1] == wire.DoAttend {
 		return
 	}
 	var err error
@@ -63,6 +63,8 @@ func do(word string, args []string) error {
 		return serve(os.NewFile(uintptr(listening), "listener"), place{processLimit: limit})
 	case wire.DoEnter, wire.DoRehearse:
 		return enter(first, word == wire.DoRehearse)
+	case wire.DoFence:
+		return fence(first)
 	case wire.DoRelay:
 		return relay(first)
 	case wire.DoHold:

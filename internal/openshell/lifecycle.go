@@ -18,15 +18,29 @@ const (
 // Ensure returns once the sandbox is Ready, having created or started it if need be.
 // It deletes nothing: OpenShell keeps even a sandbox whose creation failed.
 func (c *CLI) Ensure(ctx context.Context, name string, spec Spec) (created bool, err error) {
+	return c.settle(ctx, name, &spec)
+}
+
+// ErrStopped is the error of Await for a sandbox that has to be started.
+var ErrStopped = errors.New("the sandbox is stopped")
+
+// Await returns once the sandbox is Ready. It neither creates nor starts it.
+func (c *CLI) Await(ctx context.Context, name string) error {
+	_, err := c.settle(ctx, name, nil)
+	return err
+}
+
+// settle only waits if spec is nil.
+func (c *CLI) settle(ctx context.Context, name string, spec *Spec) (created bool, err error) {
 	var told string
 	var asked, started bool
 	deadline := time.Now().Add(c.timeout())
 	for pause := firstPause; ; {
 		phase, err := c.Phase(ctx, name)
 		switch {
-		case errors.Is(err, ErrNotFound) && !asked:
+		case errors.Is(err, ErrNotFound) && !asked && spec != nil:
 			// Whoever wins a race to create it does so for both.
-			if err = c.create(ctx, name, spec); err != nil && !errors.Is(err, errDuplicate) {
+			if err = c.create(ctx, name, *spec); err != nil && !errors.Is(err, errDuplicate) {
 				return false, err
 			}
 			asked, created, deadline = true, err == nil, time.Now().Add(c.timeout())
@@ -35,6 +49,8 @@ func (c *CLI) Ensure(ctx context.Context, name string, spec Spec) (created bool,
 			return created, err
 		case phase == PhaseError:
 			return created, fault.Sandbox.Errorf("the OpenShell sandbox %s is in phase Error, which it never leaves", name).WithFix(recreateFix)
+		case phase == PhaseStopped && spec == nil:
+			return false, ErrStopped
 		case phase == PhaseStopped && !started:
 			if err := c.start(ctx, name); err != nil {
 				return created, err

@@ -64,7 +64,8 @@ func (m *Manager) attach(ctx context.Context, e *entry, name string, limits wire
 		e.connect(l)
 		return record, nil
 	}
-	gone := isGone(err)
+	// A connection to another machine can be lost with all well there.
+	gone := errors.Is(err, backend.ErrGone) || isGone(err) && record.Plan.Copying == ""
 	if m.release(l, gone); !gone {
 		return nil, err
 	}

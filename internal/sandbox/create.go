@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,9 +67,16 @@ func (m *Manager) start(ctx context.Context, e *entry, record *Record, limits wi
 	if l.place, err = begin(l); err != nil {
 		err = cmp.Or(err, l.admitted())
 		m.release(l, true)
+		if left, ok := errors.AsType[*backend.Leftover](err); ok {
+			record.Handle, record.Limits = left.Handle, limits
+			return errors.Join(err, m.registry.save(record))
+		}
 		return err
 	}
 	record.Handle, record.Limits = l.place.Handle(), limits
+	if distant, ok := l.place.(backend.Distant); ok {
+		record.Retired = slices.DeleteFunc(record.Retired, func(r Retired) bool { return r.Backend == record.Backend && distant.Is(r.Handle) })
+	}
 	saved := make(chan error, 1)
 	go func() { saved <- m.registry.save(record) }()
 	if err = l.admitted(); err == nil {
@@ -86,7 +94,7 @@ func (m *Manager) start(ctx context.Context, e *entry, record *Record, limits wi
 func (m *Manager) setUp(ctx context.Context, e *entry, want *Want) error {
 	plan := e.live.record.Plan
 	progress.Say(ctx, "Running "+plan.Setup.Source.Key)
-	lease, err := e.live.lease(ctx, plan)
+	lease, err := e.live.lease(ctx, plan, want)
 	if err != nil {
 		return err
 	}

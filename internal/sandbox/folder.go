@@ -68,7 +68,7 @@ func (m *Manager) moveFolder(ctx context.Context, e *entry, record *Record, to s
 	if e.live != nil && e.live.wasBusy {
 		return stillAtWork(record, "workspaceRoot")
 	}
-	if err := m.retire(ctx, e, record); err != nil {
+	if err := m.retire(ctx, e, record, nil); err != nil {
 		return err
 	}
 	if err := cmp.Or(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(record.Dir, to)); err != nil {

@@ -112,6 +112,9 @@ func (m *Manager) Matches(record *Record, want *Want) bool {
 func (m *Manager) Resume(ctx context.Context) error {
 	records, failures := m.Records()
 	for _, record := range records {
+		if record.Plan.Copying == backend.Remote {
+			continue // it changes nothing here
+		}
 		place, err := m.findPlace(ctx, record)
 		if err != nil {
 			continue // its next call will say why, if it matters
@@ -122,28 +125,33 @@ func (m *Manager) Resume(ctx context.Context) error {
 			break
 		}
 		failures = errors.Join(failures, m.attachLocking(ctx, e, record.Name, record.Limits))
+		if l := e.live; l != nil && l.wasAlive {
+			if distant, ok := l.place.(backend.Distant); ok {
+				failures = errors.Join(failures, distant.Sync(ctx, l.guest, backend.SyncOrder{Guard: l.watch.forMirror}))
+			}
+		}
 		e.mu.Unlock()
 	}
 	return failures
 }
 
-// Protection returns what confines the wanted sandbox. If that is not running, it
-// starts one of the same kind to find out.
-func (m *Manager) Protection(ctx context.Context, want *Want) (protection []backend.Protection, err error) {
+// Show shows the wanted sandbox to look. If that is not running, it starts one of the same kind.
+func (m *Manager) Show(ctx context.Context, want *Want, look func(backend.Place)) error {
 	if record, _ := m.registry.load(want.Request.Name); record != nil && m.Matches(record, want) {
-		if place, err := m.findPlace(ctx, record); err == nil {
+		if place, err := m.findPlace(backend.WithCaller(ctx, want.Request.Env), record); err == nil {
 			defer place.Release()
-			return place.Protection(), nil
+			look(place)
+			return nil
 		}
 	}
-	err = m.Try(ctx, want, func(place backend.Place) { protection = place.Protection() })
-	return protection, err
+	return m.Try(ctx, want, look)
 }
 
 // Try starts a place like the wanted one, shows it to look, and removes it. Nothing guards
 // the workspace meanwhile, so nothing of the workspace may be run in it.
 func (m *Manager) Try(ctx context.Context, want *Want, look func(backend.Place)) error {
 	trial := &Want{Origin: want.Origin, Request: want.Request}
+	trial.Request.Trial = true
 	trial.Request.Name = "trial-" + strings.ToLower(rand.Text()[:12])
 	trial.Request.Dir = filepath.Join(filepath.Dir(want.Request.Dir), trial.Request.Name)
 	trial.Request.Runtime = backend.Door(m.registry.runtime(trial.Request.Name))

@@ -214,16 +214,21 @@ type Lease struct {
 	notices []string
 }
 
-func (l *live) lease(ctx context.Context, plan *backend.Plan) (*Lease, error) {
+func (l *live) lease(ctx context.Context, plan *backend.Plan, want *Want) (*Lease, error) {
 	l.mu.Lock()
 	l.calls++
+	alone := l.calls == 1
 	l.mu.Unlock()
 	l.users.Add(1)
 	l.watch.begin()
 	lease := &Lease{Guest: l.guest, Plan: plan, live: l}
 	err := l.hold()
+	if distant, ok := l.place.(backend.Distant); ok && err == nil {
+		lease.Plan = distant.Adapt(plan)
+		err = distant.Sync(ctx, l.guest, backend.SyncOrder{Rules: &want.Request.Config.Sync, Alone: alone, Guard: l.watch.forMirror})
+	}
 	if err == nil {
-		err = l.refresh(ctx, plan)
+		err = l.refresh(ctx, lease.Plan)
 	}
 	if err != nil {
 		lease.end()
@@ -264,6 +269,9 @@ func (l *Lease) Saw(job wire.Job, err error) {
 // Release ends the lease, and returns what the user should be told.
 func (l *Lease) Release() []string {
 	defer l.end()
+	if distant, ok := l.live.place.(backend.Distant); ok {
+		l.notices = append(l.notices, distant.Notices()...)
+	}
 	return append(l.notices, l.live.watch.notices()...)
 }
 

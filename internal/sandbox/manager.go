@@ -5,6 +5,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"os"
@@ -17,6 +18,7 @@ import (
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
 	"github.com/creel/creel/internal/hostpath"
+	"github.com/creel/creel/internal/wire"
 )
 
 // Manager is safe for concurrent use.
@@ -60,6 +62,11 @@ func (e *entry) connect(l *live) {
 func NewManager(stateDir string, backends map[string]backend.Backend, log *slog.Logger) (*Manager, error) {
 	dir := registryOf(stateDir)
 	life, end := context.WithCancel(context.Background())
+	for _, b := range backends {
+		if distant, ok := b.(backend.DistantBackend); ok {
+			distant.Sweep()
+		}
+	}
 	return &Manager{
 		life: life, end: end, stateDir: stateDir, registry: dir, backends: backends, log: log,
 		entries: map[string]*entry{}, watches: map[string]*watch{},
@@ -116,6 +123,7 @@ func (m *Manager) request(want *Want) (backend.Backend, *backend.Request, error)
 		return nil, nil, m.noBackend(backend.Host)
 	}
 	request := want.Request
+	_, request.Distant = b.(backend.DistantBackend)
 	if want.Skills != nil {
 		request.Skills = want.Skills()
 	}
@@ -130,12 +138,20 @@ func (m *Manager) Acquire(ctx context.Context, want *Want) (*Lease, error) {
 		return nil, err
 	}
 	defer e.mu.Unlock()
-	if !want.isMetBy(e.live) || e.live.guest.Closed() {
-		if err := m.reconcile(ctx, e, want); err != nil {
-			return nil, err
+	ctx, cancel := m.callContext(ctx, want)
+	defer cancel()
+	var lease *Lease
+	// A second time if it shows only now that the connection to another machine is gone.
+	for range 2 {
+		if !want.isMetBy(e.live) || e.live.guest.Closed() {
+			if err := m.reconcile(ctx, e, want); err != nil {
+				return nil, err
+			}
+		}
+		if lease, err = e.live.lease(ctx, want.plan, want); !errors.Is(err, wire.ErrTurnedAway) {
+			break
 		}
 	}
-	lease, err := e.live.lease(ctx, want.plan)
 	if err == nil {
 		if lease.notices, e.notices = e.notices, nil; want.waiting != "" {
 			lease.notices = append(lease.notices, want.waiting)
@@ -153,12 +169,27 @@ func (m *Manager) AcquireRunning(ctx context.Context, want *Want) (*Lease, error
 		return nil, err
 	}
 	defer e.mu.Unlock()
+	ctx, cancel := m.callContext(ctx, want)
+	defer cancel()
 	if err := m.attachLocking(ctx, e, want.Request.Name, want.limits()); err != nil || e.live == nil {
 		return nil, err
 	}
 	plan := *e.live.record.Plan
 	plan.Refresh = nil
-	return e.live.lease(ctx, &plan)
+	return e.live.lease(ctx, &plan, want)
+}
+
+// callContext is for work on another machine, which may need a login and must not hold up Close.
+func (m *Manager) callContext(ctx context.Context, want *Want) (context.Context, func()) {
+	if _, distant := m.backends[want.Origin.Backend].(backend.DistantBackend); !distant {
+		return ctx, func() {}
+	}
+	ctx, cancel := context.WithCancel(backend.WithCaller(ctx, want.Request.Env))
+	stop := context.AfterFunc(m.life, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }
 
 // Close lets go of all sandboxes, which go on running. Calls in flight fail.

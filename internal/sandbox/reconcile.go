@@ -44,7 +44,7 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	}
 	hash, toStart := want.configHash(plan), plan
 	if earlier != nil && e.live == nil {
-		if err := m.restart(ctx, e, want, request, earlier, hash); err != nil {
+		if err := m.restart(ctx, e, want, request, earlier, plan); err != nil {
 			return err
 		}
 	}
@@ -98,12 +98,12 @@ func (m *Manager) prepare(e *entry, want *Want) (*backend.Request, *backend.Plan
 }
 
 // restart starts the place of a stopped sandbox again if it still fits, and else retires it.
-func (m *Manager) restart(ctx context.Context, e *entry, want *Want, request *backend.Request, earlier *Record, hash string) error {
+func (m *Manager) restart(ctx context.Context, e *entry, want *Want, request *backend.Request, earlier *Record, plan *backend.Plan) error {
 	b, err := m.backend(earlier.Backend)
 	if err != nil {
 		return err
 	}
-	if hash == earlier.ConfigHash && !earlier.Unfinished {
+	if want.configHash(plan) == earlier.ConfigHash && !earlier.Unfinished {
 		record := *earlier
 		record.CreatedAt = time.Now()
 		err := m.start(ctx, e, &record, want.limits(), func(*live) (backend.Place, error) { return b.Restart(ctx, request, record.Plan, record.Handle) })
@@ -117,20 +117,22 @@ func (m *Manager) restart(ctx context.Context, e *entry, want *Want, request *ba
 			e.notices = append(e.notices, "The sandbox's container is gone, with whatever was written to its root, so this is a new one.")
 		}
 	}
-	return m.retire(ctx, e, earlier)
+	return m.retire(ctx, e, earlier, plan)
 }
 
 // retire makes way for a new place, and loses no work.
-func (m *Manager) retire(ctx context.Context, e *entry, record *Record) error {
+func (m *Manager) retire(ctx context.Context, e *entry, record *Record, next *backend.Plan) error {
 	var handle json.RawMessage
 	err := m.endWith(ctx, e, record, func(b backend.Backend, ctx context.Context, running json.RawMessage) (err error) {
-		handle, err = b.Retire(ctx, running)
+		handle, err = b.Retire(ctx, running, next)
 		return err
 	})
 	if handle == nil {
 		return err
 	}
-	if work, _ := m.backends[record.Backend].Work(ctx, handle, false); work.Where != "" {
+	if work, _ := m.backends[record.Backend].Work(ctx, handle, false); work.Where != "" && record.Plan.Copying != "" {
+		e.notices = append(e.notices, fmt.Sprintf("The new sandbox is in another place. What exists only in the last one is kept in %s, until `creel sandbox recreate`.", work.Where))
+	} else if work.Where != "" {
 		e.notices = append(e.notices, fmt.Sprintf("The new container has a fresh root. What was written to the last one is kept in %s; `%s cp` gets at it.", work.Where, record.Backend))
 	}
 	record.Handle, record.Retired = noPlace, append(record.Retired, Retired{record.Backend, handle})
@@ -165,13 +167,16 @@ func (m *Manager) retireIfOutdated(ctx context.Context, e *entry, want *Want, pl
 		return nil
 	}
 	e.notices = append(e.notices, fmt.Sprintf("The sandbox was started again %s. Its temporary folders are empty; the workspace and its home are kept.", reason))
-	return m.retire(ctx, e, l.record)
+	return m.retire(ctx, e, l.record, plan)
 }
 
 // forgetFailure takes away all trace of a first start that failed.
 func (m *Manager) forgetFailure(ctx context.Context, e *entry, want *Want) error {
-	if record, _ := m.registry.load(want.Request.Name); record != nil {
+	// On another machine it may have found the files of a sandbox whose record was lost.
+	if record, _ := m.registry.load(want.Request.Name); record != nil && record.Plan.Copying != "" {
+		return nil
+	} else if record != nil {
 		return m.erase(ctx, e, record)
 	}
-	return removeTree(want.Request.Dir)
+	return hostpath.RemoveTree(want.Request.Dir)
 }

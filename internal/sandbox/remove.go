@@ -2,13 +2,12 @@ package sandbox
 
 import (
 	"context"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/fault"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // Remove ends a sandbox, busy or not, and deletes its own folder and its record.
@@ -46,7 +45,7 @@ func (m *Manager) erase(ctx context.Context, e *entry, record *Record) error {
 		}
 	}
 	if m.otherOwner(record.Dir) == "" {
-		if err := removeTree(record.Dir); err != nil {
+		if err := hostpath.RemoveTree(record.Dir); err != nil {
 			return fault.Sandbox.Errorf("cannot delete the folder of sandbox %s: %w", record.Name, err).WithFix("delete %s as its files' owner, and try again", record.Dir)
 		}
 	}
@@ -65,18 +64,4 @@ func (m *Manager) erase(ctx context.Context, e *entry, record *Record) error {
 // showsSkills reports whether the sandbox has skills mounted in the user's own workspace.
 func (r *Record) showsSkills() bool {
 	return r.Plan.HostWorkspace == r.Workspace && slices.ContainsFunc(r.Plan.Mounts, func(m backend.Mount) bool { return m.Role == backend.RoleSkills })
-}
-
-// removeTree also removes read-only folders, such as Go makes in its module cache.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll will say what is still in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

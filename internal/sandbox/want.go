@@ -52,7 +52,7 @@ func (m *Manager) NewWant(origin Origin, root string, request backend.Request) *
 	case "shared":
 		key, label = "shared", "shared"
 	}
-	request.Workspace = origin.Workspace
+	request.Workspace, request.Agent = origin.Workspace, origin.Agent
 	request.Name = slug(label) + "-" + slug(filepath.Base(origin.Workspace)) + "-" + digest([]string{key, origin.Workspace})[:12]
 	request.Dir = filepath.Join(root, request.Name)
 	request.Runtime, request.Writable = backend.Door(m.registry.runtime(request.Name)), m.Writable

@@ -26,7 +26,7 @@ type watched struct {
 }
 
 func watchedFor(request *backend.Request, plan *backend.Plan) *watched {
-	if request.Access != backend.AccessReadWrite {
+	if request.Access != backend.AccessReadWrite || plan.Copying == backend.Remote {
 		return nil
 	}
 	return &watched{Git: request.Git, Workdir: plan.Workdir, Home: request.Env["HOME"], Protect: request.Config.Protect.Value, Hidden: request.Hidden}
@@ -221,4 +221,16 @@ func (w *watch) end()   { w.mark(false) }
 func (w *watch) notices() (notices []string) {
 	w.use(func(g *guard.Guard) { notices = g.Check() })
 	return notices
+}
+
+// forMirror puts changes that come from another machine under the guard.
+func (w *watch) forMirror() (held []string, done func(), err error) {
+	w.begin()
+	holds, _, err := w.holds()
+	for _, hold := range holds {
+		if hold.ReadOnly {
+			held = append(held, hold.Path)
+		}
+	}
+	return held, w.end, err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"time"
 
@@ -41,36 +40,34 @@ type Copy struct {
 	firstStir, lastEvent time.Time
 }
 
-// OpenCopy starts to answer the Mirror at the other end of stream. boot names this run of the kernel.
-func OpenCopy(options Options, stream io.ReadWriteCloser, boot string) (*Copy, error) {
+// OpenCopy returns a Copy, whose Serve must be called.
+func OpenCopy(options Options) (*Copy, error) {
 	c := &Copy{forced: map[string]bool{}}
-	if err := c.open(options, stream); err != nil {
+	if err := c.open(options); err != nil {
 		return nil, err
 	}
 	c.watchesStaying = true
-	c.out.before = c.journal.flush
-	c.workers.Go(func() {
-		err := c.greet(boot)
-		if err == nil {
-			c.listen(c.onEvents)
-			c.mu.Lock()
-			c.onEvents() // without a watcher, this begins the scans
-			c.mu.Unlock()
-		}
-		for err == nil {
-			err = c.applyBatch()
-		}
-		c.end(err)
-	})
 	return c, nil
 }
 
-// Wait returns why it has stopped, once it has.
-func (c *Copy) Wait() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.waitLocked(context.Background(), func() bool { return false })
+// Serve answers the Mirror at the other end of stream until that ends, and then closes the
+// Copy. boot names this run of the kernel.
+func (c *Copy) Serve(stream io.ReadWriteCloser, boot string) {
+	defer c.Close()
+	c.connect(stream)
+	c.out.before = c.journal.flush
+	err := c.greet(boot)
+	if err == nil {
+		c.listen(c.onEvents)
+	}
+	for err == nil {
+		err = c.applyBatch()
+	}
+	c.end(err)
 }
+
+// End makes Serve return.
+func (c *Copy) End() { c.end(errClosed) }
 
 // greet lists all that is here, unless the host's record is the same as this side's.
 func (c *Copy) greet(boot string) error {
@@ -85,6 +82,7 @@ func (c *Copy) greet(boot string) error {
 		c.journal.setBoot(boot)
 	}
 	c.catchUp()
+	c.onEvents() // without a watcher, this begins the scans
 	c.in.require(c.in.byte() == messageHello)
 	hostsBoot, summary := c.in.text(), c.in.digest()
 	if c.out.message(messageHello, boot); hostsBoot == boot && summary == c.summary() {
@@ -231,7 +229,7 @@ func (c *Copy) reportIfEmptied() error {
 	for _, f := range c.folders {
 		var pinned, there unix.Stat_t
 		if unix.Fstat(f.root, &pinned) != nil || unix.Lstat(f.Path, &there) != nil || pinned.Dev != there.Dev || pinned.Ino != there.Ino {
-			c.stream.Close()
+			c.cut()
 			c.ended = cmp.Or(c.ended, ErrVanished)
 			c.stirred.Broadcast()
 			return ErrVanished
@@ -306,10 +304,7 @@ func (c *Copy) Await(ctx context.Context, count uint32) error {
 	if err == nil {
 		err = c.waitLocked(ctx, func() bool { return c.refilledFor >= c.emptiedAt })
 	}
-	if err != nil {
-		return fmt.Errorf("%w, so nothing was run", err)
-	}
-	return nil
+	return err
 }
 
 // Mark implements wire.Barrier.

@@ -66,12 +66,13 @@ func Open(ctx context.Context, options Options, host Host, stream io.ReadWriteCl
 		host: host, again: map[string]bool{}, resend: map[string]bool{}, unsent: map[string]bool{}, untaken: map[string]bool{},
 		clashes: map[string]keptCopy{},
 	}
-	if err := m.open(options, stream); err != nil {
+	if err := m.open(options); err != nil {
 		stream.Close()
 		return nil, err
 	}
+	m.connect(stream)
 	m.kept.file = host.KeptBack
-	stopWatching := context.AfterFunc(ctx, func() { stream.Close() })
+	stopWatching := context.AfterFunc(ctx, m.cut)
 	err := m.greet()
 	if stopWatching(); err == nil {
 		m.out.before = func() error {

@@ -31,10 +31,12 @@ type folder struct {
 type side struct {
 	folders          map[string]*folder
 	include, exclude gitrepo.Patterns
-	stream           io.Closer
-	in               *decoder
-	out              *encoder
-	workers          sync.WaitGroup
+	// The stream is closed when life ends.
+	life    context.Context
+	cut     context.CancelFunc
+	in      *decoder
+	out     *encoder
+	workers sync.WaitGroup
 
 	mu      sync.Mutex
 	stirred sync.Cond
@@ -55,9 +57,9 @@ type side struct {
 	scanner
 }
 
-func (s *side) open(options Options, stream io.ReadWriteCloser) (err error) {
+func (s *side) open(options Options) (err error) {
 	s.stirred.L = &s.mu
-	s.stream, s.in, s.out = stream, newDecoder(stream), newEncoder(stream)
+	s.life, s.cut = context.WithCancel(context.Background())
 	if err = s.openFolders(options, newScanner(watcher.New())); err != nil {
 		return err
 	}
@@ -65,6 +67,11 @@ func (s *side) open(options Options, stream io.ReadWriteCloser) (err error) {
 		s.release()
 	}
 	return err
+}
+
+func (s *side) connect(stream io.ReadWriteCloser) {
+	s.in, s.out = newDecoder(stream), newEncoder(stream)
+	context.AfterFunc(s.life, func() { stream.Close() })
 }
 
 func (s *side) openFolders(options Options, scanner scanner) (err error) {
@@ -206,7 +213,7 @@ func (s *side) waitLocked(ctx context.Context, done func() bool) error {
 
 // end stops the work, for the first reason given.
 func (s *side) end(reason error) {
-	s.stream.Close() // first, since a transfer may hold the lock
+	s.cut() // first, since a transfer may hold the lock
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = cmp.Or(s.ended, reason)

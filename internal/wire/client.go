@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -23,6 +22,9 @@ const (
 
 // ErrLost is in the chain of an error after which the guest cannot be used.
 var ErrLost = errors.New("the sandbox was lost")
+
+// ErrTurnedAway is in the chain of an error of a call that had no effect, and may be made again on a new connection.
+var ErrTurnedAway = errors.New("nothing was run")
 
 // Client calls a guest. It is safe for concurrent use.
 type Client struct {
@@ -73,15 +75,23 @@ func (m Method[Request, Reply]) Stream(ctx context.Context, c *Client, request R
 	}
 	sent, err := markOf(ctx, barrier)
 	if err != nil {
-		return reply, nil, err
+		if ctx.Err() != nil {
+			return reply, nil, ctx.Err()
+		}
+		return reply, nil, c.turnedAway(err)
 	}
 	answer, err := c.exchange(ctx, outgoing{sent, m.code, request, body, m.maxReplyBody}, onEvent)
 	if err != nil {
 		return reply, nil, err
 	}
+	if answer.turnedAway {
+		return reply, nil, c.turnedAway(errors.New(answer.failure.Message))
+	}
 	if answer.mark.given && barrier != nil {
-		if err := barrier.Await(ctx, answer.mark.count); err != nil {
-			return reply, nil, cmp.Or(ctx.Err(), c.lose(err))
+		if err := barrier.Await(ctx, answer.mark.count); err != nil && ctx.Err() != nil {
+			return reply, nil, ctx.Err()
+		} else if err != nil {
+			return reply, nil, c.lose(err)
 		}
 	}
 	if answer.failure != nil {
@@ -105,6 +115,7 @@ type answer struct {
 	mark         mark
 	header, body []byte
 	failure      *fault.Error
+	turnedAway   bool
 }
 
 func (c *Client) exchange(ctx context.Context, call outgoing, onEvent func(Channel, []byte)) (a answer, err error) {
@@ -142,7 +153,7 @@ func receive(stream io.Reader, maxBody int, onEvent func(Channel, []byte)) (a an
 		if err != nil {
 			return a, err
 		}
-		if p.kind != kindReply && p.kind != kindFailure {
+		if p.kind != kindReply && p.kind != kindFailure && p.kind != kindTurnedAway {
 			if onEvent == nil {
 				return a, errors.New("it sent an event that nobody asked for")
 			}
@@ -152,7 +163,7 @@ func receive(stream io.Reader, maxBody int, onEvent func(Channel, []byte)) (a an
 			onEvent(Channel(p.kind), event)
 			continue
 		}
-		a.mark = p.mark
+		a.mark, a.turnedAway = p.mark, p.kind == kindTurnedAway
 		if a.header, a.body, err = p.readRest(stream, nil, maxReplyHeader, maxBody); err != nil || p.kind == kindReply {
 			return a, err
 		}
@@ -182,4 +193,9 @@ func (c *Client) lose(cause error) error {
 	c.session.Close()
 	return fault.Sandbox.Errorf("%w during the call (%w), which may or may not have taken effect", ErrLost, cause).
 		WithFix("check what it did before repeating it; the next call gets a working sandbox, and the workspace is kept")
+}
+
+func (c *Client) turnedAway(cause error) error {
+	c.session.Close()
+	return fault.Sandbox.Errorf("the workspace could not be mirrored (%s), so %w", cause.Error(), ErrTurnedAway).WithFix("make the call again")
 }

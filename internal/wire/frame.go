@@ -12,9 +12,10 @@ import (
 // A frame is a kind, two lengths, a JSON header and a raw body. From the host the
 // kind is a method's code; from the guest, a Channel or one of these.
 const (
-	kindMark    = 0xfd // goes before a request or a reply, with a Barrier's mark for the length of its body
-	kindReply   = 0xfe
-	kindFailure = 0xff
+	kindTurnedAway = 0xfc // a failure of the Barrier, before the call was looked at
+	kindMark       = 0xfd // goes before a request or a reply, with a Barrier's mark for the length of its body
+	kindReply      = 0xfe
+	kindFailure    = 0xff
 
 	prefixBytes = 1 + 4 + 4
 

@@ -114,20 +114,21 @@ func (s *Server) serveStream(stream *yamux.Stream) {
 	}
 }
 
-func (s *Server) answer(ctx context.Context, stream io.Writer, r request) {
+func (s *Server) answer(ctx context.Context, stream *yamux.Stream, r request) {
 	if s.OnCall != nil {
 		s.OnCall()
 	}
 	exchange := &Exchange{Body: r.body, stream: stream}
 	barrier, err := s.awaitMark(ctx, r.mark)
-	var reply any
-	var after mark
-	if err == nil {
-		reply, err = s.handle(ctx, r, exchange)
-		var unsent error
-		if after, unsent = markOf(ctx, barrier); unsent != nil {
-			err = unsent
-		}
+	if err != nil {
+		_ = writeFrame(stream, mark{}, kindTurnedAway, fault.From(err), nil) // see below
+		return
+	}
+	reply, err := s.handle(ctx, r, exchange)
+	after, unsent := markOf(ctx, barrier)
+	if unsent != nil || errors.Is(err, ErrLost) {
+		stream.Session().Close() // which is how the caller knows of a loss
+		return
 	}
 	exchange.mu.Lock()
 	defer exchange.mu.Unlock()

@@ -110,7 +110,7 @@ func (p *place) writtenSince(ctx context.Context, moment int64) (bool, error) {
 }
 
 // Retire implements backend.Backend.
-func (b *Backend) Retire(ctx context.Context, raw json.RawMessage) (retired json.RawMessage, err error) {
+func (b *Backend) Retire(ctx context.Context, raw json.RawMessage, _ *backend.Plan) (retired json.RawMessage, err error) {
 	err = b.ifOurs(raw, func(p *place) error {
 		work, err := p.work(ctx, true)
 		if err != nil {

@@ -87,7 +87,7 @@ func (processes) Work(context.Context, json.RawMessage, bool) (backend.Work, err
 }
 
 // Retire implements backend.Backend.
-func (p processes) Retire(ctx context.Context, raw json.RawMessage) (json.RawMessage, error) {
+func (p processes) Retire(ctx context.Context, raw json.RawMessage, _ *backend.Plan) (json.RawMessage, error) {
 	return nil, p.Stop(ctx, raw)
 }
 

@@ -1,7 +1,6 @@
 package native
 
 import (
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -9,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/fault"
@@ -23,18 +23,10 @@ type settings struct {
 	Bridge  bool             `json:"-"`
 }
 
-// engineRestrictions would leave a sandbox less confined than asked if they were
-// passed over. The engine's other keys only add something.
-var engineRestrictions = [...]string{"seccompProfile", "apparmorProfile"}
-
 func settingsOf(sandbox config.Sandbox) (s settings, notes []string, err error) {
 	docker := sandbox.Docker
-	for _, key := range slices.Sorted(maps.Keys(docker.EngineOnly)) {
-		if slices.Contains(engineRestrictions[:], key) {
-			return s, nil, fault.Policy.Errorf("the native backend cannot enforce %s", docker.EngineOnly[key]).
-				WithFix("take the key away, or use a container backend")
-		}
-		notes = append(notes, fmt.Sprintf("%s has no effect on the native backend", docker.EngineOnly[key]))
+	if notes, err = backend.WithoutEngine(docker, "native"); err != nil {
+		return s, nil, err
 	}
 	s = settings{Bridge: docker.Network.Value == "bridge", DNS: docker.DNS.Value}
 	if !s.Bridge && docker.Network.Value != "none" {
