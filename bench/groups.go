@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/creel/creel/internal/testhost/sshd"
 )
 
 var groups = []struct {
@@ -25,6 +27,11 @@ var groups = []struct {
 	{"A new Docker container and its first command", 30, newContainer("docker")},
 	{"A new Podman container and its first command", 20, newContainer("podman")},
 	{"File tools in a container, over MCP", 1000, containerFiles},
+	{"A call over SSH", 500, overSSH(sshd.StartDirect, warmSSH)},
+	{"A call over SSH, on a link that adds 40 ms, with a file changed here", 20, overSSH(sshd.Start, slowLink)},
+	{"A mirrored command over SSH", 50, overSSH(sshd.StartDirect, mirroredCalls)},
+	{"The first copy of Go's source over SSH, logged in", 9, overSSH(sshd.StartDirect, firstFill(true))},
+	{"The first copy of Go's source over SSH, with the login", 9, overSSH(sshd.StartDirect, firstFill(false))},
 	{"500 MB of output", 5, largeOutput},
 	{"The last lines of a 1 GB file", 5, largeFile},
 	{"A patch to 1,000 files", 10, largePatch},

@@ -1,7 +1,7 @@
 // Command bench times Creel beside its peers in one run, and prints the ratios.
 //
 // It builds the creel program of the checkout that it is run in, and needs bash and
-// git. A peer that is missing (bwrap, codex, OpenClaw, an engine) is left out, and the table says so.
+// git. A peer that is missing (bwrap, codex, OpenClaw, an engine, sshd) is left out, and the table says so.
 package main
 
 import (
@@ -45,7 +45,7 @@ func run(o options, only string, scale float64) (err error) {
 		if wanted.MatchString(g.name) {
 			fmt.Printf("\n%s\n\n", g.name)
 			report(measure(g.build(r), max(3, int(float64(g.samples)*scale))))
-			r.reset()
+			r.endGroup()
 		}
 	}
 	return nil

@@ -20,6 +20,8 @@ type rig struct {
 	dir      string
 	projects int
 	closers  []func()
+	// afterGroup, if set, ends what the sandboxes of this group needed.
+	afterGroup func()
 }
 
 func newRig(o options) *rig {
@@ -43,9 +45,16 @@ func (r *rig) reset() {
 	execute(r.creel(r.dir, "sandbox", "recreate", "--all", "--force"))
 }
 
+func (r *rig) endGroup() {
+	if r.reset(); r.afterGroup != nil {
+		r.afterGroup()
+	}
+	r.afterGroup = nil
+}
+
 func (r *rig) close() {
 	defer os.RemoveAll(r.dir)
-	r.reset()
+	r.endGroup()
 	execute(r.creel(r.dir, "gateway", "stop"))
 }
 

@@ -60,7 +60,7 @@ func printSandboxes(sandboxes []creel.Sandbox) {
 	var problems []string
 	for _, s := range sandboxes {
 		rows = append(rows, []string{
-			s.Name, s.Status + either(s.Status == "stopped" && len(s.Work) > 0, ", holds "+size(s.Size), ""), s.Backend,
+			s.Name, s.Status + either(s.Status == "stopped" && len(s.Work) > 0, ", holds "+size(s.Size), ""), s.Backend + either(s.Remote == "", "", " ("+s.RemoteMode+" on "+s.Remote+")"),
 			cmp.Or(s.Image, "-") + either(s.ImageMatch || s.Problem != "", "", " (changed)"), either(s.ConfigMatch, "current", "changed"),
 			since(s.CreatedAt), either(s.Status == "busy", "-", since(s.LastUsedAt)),
 			either(s.Scope == "shared", "(all)", s.Agent), either(s.Scope == "session", s.Session, "(all)"), s.Workspace,
@@ -99,7 +99,7 @@ func (a *app) recreateCommand() *cobra.Command {
 		Use:   "recreate {NAME... | --all | --agent ID | --session KEY} [--browser] [--force]",
 		Short: "Remove sandboxes, so that the next call makes them anew",
 		Long: "Remove sandboxes, so that the next call makes them anew.\n\n" +
-			"This ends their processes and deletes their homes, private workspaces and containers. Your own workspace is never touched.",
+			"This ends their processes and deletes their homes, private workspaces, containers and copies on other machines. Your own workspace is never touched.",
 		Example: "  creel sandbox recreate --all\n  creel sandbox recreate --agent main --force",
 		RunE: func(self *cobra.Command, names []string) error {
 			ways := slices.DeleteFunc([]bool{len(names) > 0, all, filter.Agent != "", filter.Session != ""}, func(used bool) bool { return !used })
@@ -135,7 +135,7 @@ func (a *app) recreateCommand() *cobra.Command {
 	flags.StringVar(&filter.Agent, "agent", "", "the sandboxes of this agent")
 	flags.StringVar(&filter.Session, "session", "", "the sandboxes that this session uses")
 	flags.BoolVar(&filter.Browser, "browser", false, "the sandboxes that run a browser, in place of the others")
-	flags.BoolVar(&force, "force", false, "do not ask before ending work or deleting a private workspace")
+	flags.BoolVar(&force, "force", false, "do not ask before ending work or deleting files that exist nowhere else")
 	return a.withJSON(recreate)
 }
 
