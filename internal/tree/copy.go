@@ -7,7 +7,7 @@ import (
 	"io"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/creel/creel/internal/hostpath"
 )
 
 // What changes with no call to carry it is sent once the tree is quiet.
@@ -19,12 +19,6 @@ const (
 	deletionPause = 2 * time.Second
 )
 
-// How many files a folder must have lost to count as emptied. A command may delete the only one.
-const (
-	anyFile      = 1
-	severalFiles = 2
-)
-
 // ErrVanished says that a folder of the copy has been deleted or replaced.
 var ErrVanished = errors.New("the sandbox's copy of the workspace is gone")
 
@@ -33,6 +27,8 @@ type Copy struct {
 	side
 	// forced are the paths that the host wants whole, whatever is known of them.
 	forced map[string]bool
+	// block is for what arrives, beside the buffer for what is here.
+	block [blockBytes]byte
 	// emptiedAt is the last batch that told of an emptied folder, and refilledFor the last that the host has answered.
 	emptiedAt, refilledFor uint32
 
@@ -118,7 +114,7 @@ func (c *Copy) applyBatch() error {
 		return err
 	}
 	rejected := map[string]string{}
-	buffer := make([]byte, blockBytes)
+	missing := gaps{}
 	for message := c.in.byte(); message != messageEnd && c.in.err == nil; message = c.in.byte() {
 		if message == messageResend {
 			c.forced[c.readPath()] = true
@@ -126,10 +122,12 @@ func (c *Copy) applyBatch() error {
 		}
 		c.in.require(message == messageChange)
 		a := c.readArrival()
-		if err := c.apply(a, buffer); errors.Is(err, errChanged) || errors.Is(err, errStale) || isBlocked(err) {
+		err := c.apply(a, missing)
+		if isOvertaken(err) {
 			rejected[a.path], c.forced[a.path] = "", true
 		} else if err != nil {
 			rejected[a.path] = cause(err)
+			missing.add(a.path, a.kind)
 		}
 	}
 	if c.in.err != nil {
@@ -144,18 +142,20 @@ func (c *Copy) applyBatch() error {
 		c.write(severalFiles, nil)
 	}
 	c.applied, c.refilledFor = c.applied+1, max(c.refilledFor, refilledFor)
-	c.stirred.Broadcast()
+	if c.stirred.Broadcast(); c.drain() {
+		c.onEvents() // those that were taken in here have woken nobody
+	}
 	return c.finishBatch()
 }
 
 // apply makes a change if what it replaces is the version that the host has seen.
-func (c *Copy) apply(a *arrival, buffer []byte) error {
+func (c *Copy) apply(a *arrival, missing gaps) error {
 	if c.in.err != nil {
 		return nil
 	}
 	defer a.release()
 	a.spot, a.err = c.openSpot(a.path, a.kind != absent)
-	if c.readContent(a, buffer); c.in.err != nil || a.void {
+	if c.readContent(a, c.block[:]); c.in.err != nil || a.void {
 		return nil
 	}
 	var now sight
@@ -174,12 +174,10 @@ func (c *Copy) apply(a *arrival, buffer []byte) error {
 		return errChanged
 	case a.err != nil:
 		return a.err
+	case missing.holdUp(a.path, a.kind):
+		return errGap
 	default:
-		// A folder stays for what is in it, and crosses again if that does.
-		if err := a.put(now); errors.Is(err, errNotEmpty) && a.kind != absent {
-			c.mark(a.path, true)
-			return err
-		} else if err != nil && !errors.Is(err, errNotEmpty) {
+		if err := c.put(a, now); err != nil {
 			return err
 		}
 	}
@@ -190,63 +188,39 @@ func (c *Copy) apply(a *arrival, buffer []byte) error {
 	return nil
 }
 
-// emptied returns the folders in which every file that the host knows of has been deleted, and not
-// just moved. With fewer than least of them, that is an ordinary deletion.
-func (c *Copy) emptied(least int) (names []string) {
-	deleted := map[*folder]int{}
-	for path, now := range c.differing {
-		if !now.holdsContent() && c.known.get(path).holdsContent() {
-			deleted[c.folderOf(path)]++
-		}
+func (c *Copy) put(a *arrival, now sight) error {
+	err := a.put(now)
+	if !errors.Is(err, errNotEmpty) {
+		return err
 	}
-	for f, count := range deleted {
-		if !f.OneWay && count >= least && count == c.known.files[f.Name] && !c.anyMoved(f) {
-			names = append(names, f.Name)
-		}
-	}
-	return names
-}
-
-func (c *Copy) anyMoved(f *folder) bool {
-	gone := map[digest]bool{}
-	for path := range c.differing {
-		if known := c.known.get(path); c.folderOf(path) == f && known.holdsContent() {
-			gone[known.hash] = true
-		}
-	}
-	for path, now := range c.differing {
-		if c.folderOf(path) == f && now.holdsContent() && now.seen.size > 0 {
-			if now, _ := c.look(path); gone[now.hash] { // one that cannot be read has not been seen to move
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// reportIfEmptied is for when no call has done it, so that even one file counts.
-func (c *Copy) reportIfEmptied() error {
-	for _, f := range c.folders {
-		var pinned, there unix.Stat_t
-		if unix.Fstat(f.root, &pinned) != nil || unix.Lstat(f.Path, &there) != nil || pinned.Dev != there.Dev || pinned.Ino != there.Ino {
-			c.cut()
-			c.ended = cmp.Or(c.ended, ErrVanished)
-			c.stirred.Broadcast()
-			return ErrVanished
-		}
-	}
-	if c.gather(); len(c.emptied(anyFile)) == 0 {
+	// A folder stays for what is in it, and crosses again if that does.
+	if c.mark(a.path, true); a.kind == absent {
 		return nil
 	}
-	c.write(anyFile, nil)
-	return c.finishBatch()
+	c.catchUp()
+	for path := range c.differing {
+		if hostpath.Within(parent(path), a.path) {
+			return errChanged
+		}
+	}
+	if c.known.anyBeneath(a.path, c.survives) {
+		return errChanged
+	}
+	return err
 }
 
 // write adds what differs to the batch, but for the changes that wait.
 func (c *Copy) write(least int, wait func(change) bool) {
 	for _, name := range c.emptied(least) {
 		c.out.message(messageEmptied, name)
-		c.emptiedAt = c.sent + 1
+		c.emptiedAt, wait = c.sent+1, nil
+		// Also those that do not cross now, or they would count as deleted once they do.
+		c.known.anyBeneath(name, func(path string, r record) bool {
+			if _, differs := c.differing[path]; !differs && r.holdsContent() {
+				c.differing[path] = sight{}
+			}
+			return false
+		})
 	}
 	for path := range c.forced {
 		now, err := c.look(path)
@@ -258,17 +232,20 @@ func (c *Copy) write(least int, wait func(change) bool) {
 			delete(c.forced, path)
 		}
 	}
-	for _, change := range c.take(wait) {
+	changes := c.take(wait)
+	for i, change := range changes {
 		if c.forced[change.path] {
-			change.from = record{}
+			changes[i].from = record{}
 		}
-		if err := c.send(change, c.buffer[:], func(r record) { c.agree(change.path, r) }); err != nil {
-			if c.failed(change.path, err); errors.Is(err, errChanged) {
-				continue
-			}
-		}
-		delete(c.forced, change.path)
 	}
+	c.sendAll(changes, c.buffer[:], func(path string, r record) {
+		c.agree(path, r)
+		delete(c.forced, path)
+	}, func(path string, err error) {
+		if c.notSent(path, err); !isOvertaken(err) && !errors.Is(err, errGap) {
+			delete(c.forced, path)
+		}
+	})
 	for t, items := range c.report.items {
 		for path, detail := range items {
 			c.out.message(messageNotice, path[:min(len(path), maxPathBytes)], detail)
@@ -316,6 +293,9 @@ func (c *Copy) Mark(context.Context) (uint32, error) {
 	}
 	c.gather()
 	err := c.flush(nil)
+	if c.drain() {
+		c.onEvents()
+	}
 	return c.sent, err
 }
 
@@ -351,16 +331,19 @@ func (c *Copy) flushIfQuiet() error {
 	began := time.Now()
 	c.gather()
 	c.firstStir = time.Time{}
+	var err error
 	switch {
 	case len(c.emptied(severalFiles)) > 0:
-		return c.reportIfEmptied()
+		err = c.reportIfEmptied()
 	case len(c.emptied(anyFile)) > 0: // the next mark or call will tell whether a command did it
-		return nil
+	default:
+		err = c.flush(func(change change) bool {
+			return quiet < deletionPause && (change.now.kind == absent || change.from.kind == directory && change.now.kind != directory)
+		})
 	}
-	err := c.flush(func(change change) bool {
-		return quiet < deletionPause && (change.now.kind == absent || change.from.kind == directory && change.now.kind != directory)
-	})
-	if len(c.differing) > 0 || c.blind {
+	if c.drain(); len(c.dirty) > 0 {
+		c.onEvents()
+	} else if len(c.differing) > 0 || c.blind {
 		c.lookAgainIn(max(deletionPause, 20*time.Since(began)))
 	}
 	return err

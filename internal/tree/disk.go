@@ -56,6 +56,11 @@ func isBlocked(err error) bool { return errors.Is(err, unix.ENOTDIR) || errors.I
 
 func isMissing(err error) bool { return errors.Is(err, unix.ENOENT) || isBlocked(err) }
 
+// isOvertaken reports whether something failed only because the tree was changed meanwhile.
+func isOvertaken(err error) bool {
+	return isMissing(err) || errors.Is(err, errChanged) || errors.Is(err, errStale)
+}
+
 // sight is what is at a path now. Its hash is known only once it has been read.
 type sight struct {
 	record
@@ -96,6 +101,11 @@ func lookAtOpen(fd int) (sight, error) {
 	var stat unix.Stat_t
 	err := unix.Fstat(fd, &stat)
 	return sightOf(&stat), err
+}
+
+func isOpenAs(fd int, other *unix.Stat_t) bool {
+	var open unix.Stat_t
+	return unix.Fstat(fd, &open) == nil && open.Dev == other.Dev && open.Ino == other.Ino
 }
 
 func readLink(dir int, name string) (string, error) {
@@ -156,6 +166,12 @@ func (s source) readAt(buffer []byte, offset int64) ([]byte, error) {
 		filled += n
 	}
 	return buffer, nil
+}
+
+// wasRewritten reports whether what was read may be a mix of two versions. To grow is not that.
+func (s source) wasRewritten() bool {
+	now, err := lookAtOpen(s.fd)
+	return err != nil || now.seen.modified != s.seen.modified && now.seen.size <= s.seen.size
 }
 
 func readWhole(dir int, name string, limit int64) ([]byte, error) {

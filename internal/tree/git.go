@@ -38,6 +38,13 @@ type gitPath struct {
 	nested bool
 }
 
+// name returns a path as git knows it.
+func (g gitPath) name(path string) string { return strings.TrimPrefix(path, g.dir+"/") }
+
+func (g gitPath) isRebasePlan(path string) bool {
+	return g.role == roleState && slices.Contains([]string{"rebase-merge/git-rebase-todo", "sequencer/todo"}, fold(g.name(path)))
+}
+
 // gitRoles has the names in a git directory. Any other is outward.
 var gitRoles = func() map[string]role {
 	roles := map[string]role{"lfs": roleObject, "HEAD": roleHead, "index": roleIndex, "packed-refs": roleRefStore, "refs": roleRef, "objects": roleObject, "reftable": roleTable}

@@ -27,6 +27,8 @@ const (
 	noteBoot
 )
 
+const maxUnwritten = 1 << 20
+
 type journal struct {
 	path  string
 	file  *os.File
@@ -104,7 +106,15 @@ func (j *journal) add(note byte, path string, r record) {
 		text = append(text, block[:]...)
 	}
 	j.unwritten = text
-	j.notes++
+	if j.notes++; len(text) > maxUnwritten && j.file != nil {
+		_ = j.flush() // the next one fails too
+	}
+}
+
+// wasSent reports whether that version was on its way when the last stream ended.
+func (j *journal) wasSent(path string, e entry) bool {
+	doubt, doubted := j.doubted[path]
+	return doubted && doubt == e
 }
 
 func (j *journal) setBoot(boot string) {
@@ -121,6 +131,14 @@ func (j *journal) flush() error {
 		}
 	}
 	return j.err
+}
+
+// sync is for notes without which the files that a copy lacks would count as deleted.
+func (j *journal) sync() error {
+	if err := j.flush(); err != nil {
+		return err
+	}
+	return j.file.Sync()
 }
 
 // tidy drops the notes that later ones have outdated, once they are most. Nothing may be in doubt.

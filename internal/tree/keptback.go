@@ -2,7 +2,6 @@ package tree
 
 import (
 	"errors"
-	"maps"
 	"os"
 	"strings"
 
@@ -23,32 +22,40 @@ func (s *side) isKeptBack(path string) bool {
 		return false
 	}
 	if s.kept.paths == nil {
+		text, err := os.ReadFile(s.kept.file)
+		if err != nil && !isMissing(err) {
+			s.report.add(topicFailed, s.folderOf(path).Name, "the list of files that are kept back cannot be read: "+cause(err))
+			return true
+		}
 		s.kept.paths = map[string]bool{}
-		text, _ := os.ReadFile(s.kept.file) // there is none until it is needed
 		for listed := range strings.SplitSeq(string(text), "\x00") {
 			for _, f := range s.folders {
-				if _, err := os.Lstat(listed); err == nil && hostpath.Within(listed, f.Path) {
+				if hostpath.Within(listed, f.Path) {
 					s.kept.paths[hostpath.Rebase(listed, f.Path, f.Name)] = true
 				}
 			}
 		}
 	}
-	return s.kept.paths[path]
+	if !s.kept.paths[path] {
+		return false
+	}
+	// Asked each time, since an editor takes a file away for a moment to save it.
+	_, err := os.Lstat(s.folderOf(path).realPath(path))
+	return !isMissing(err)
 }
+
+func (f *folder) realPath(path string) string { return hostpath.Rebase(path, f.Name, f.Path) }
 
 // keepBack lists what would no longer be ignored once the change has been made.
 func (m *Mirror) keepBack(in *incoming) error {
-	if m.drain(); m.acked < m.sent {
-		maps.Copy(m.again, m.dirty)
-		defer func(all bool) { m.rescan = m.rescan || all }(m.rescan)
-	}
+	m.lookedInFlight = m.acked < m.sent && !in.acked
 	m.catchUp()
 	m.forgetRules()
 	m.proposal = &proposal{in.path, in.content.kept}
 	var exposed []byte
 	for path, isDir := range m.staying {
-		if f := m.folderOf(path); !m.judge(path, isDir).stays() {
-			exposed = append(append(exposed, hostpath.Rebase(path, f.Name, f.Path)...), 0)
+		if !m.judge(path, isDir).stays() && m.isOfKind(path, isDir) {
+			exposed = append(append(exposed, m.folderOf(path).realPath(path)...), 0)
 			m.report.add(topicKeptBack, path, "")
 		}
 	}

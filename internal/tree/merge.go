@@ -13,17 +13,18 @@ import (
 
 // batch is what the host keeps while it takes in one batch.
 type batch struct {
-	acked, changedRules bool
-	emptied             map[*folder]bool
+	acked, askedAgain bool
+	emptied           map[*folder]bool
 	// held are the paths that must not change, folded. It is nil until the guard has been asked.
+	// The folders above them are in it as false.
 	held      map[string]bool
 	guardDone func()
 	// These are by git directory.
-	clashed, removed, hosts map[string]bool
+	clashed, hosts map[string]bool
 }
 
 func newBatch() *batch {
-	return &batch{emptied: map[*folder]bool{}, clashed: map[string]bool{}, removed: map[string]bool{}, hosts: map[string]bool{}}
+	return &batch{emptied: map[*folder]bool{}, clashed: map[string]bool{}, hosts: map[string]bool{}}
 }
 
 func (b *batch) close() {
@@ -31,6 +32,20 @@ func (b *batch) close() {
 		b.guardDone()
 	}
 	b.guardDone = nil
+}
+
+func (b *batch) hold(path string) {
+	path = fold(path)
+	b.held[path] = true
+	for dir := parent(path); dir != "" && !b.held[dir]; dir = parent(dir) {
+		b.held[dir] = false
+	}
+}
+
+// leadsToHeld reports whether a link at path would decide what a held path is.
+func (b *batch) leadsToHeld(path string) bool {
+	held, listed := b.held[fold(path)]
+	return listed && !held
 }
 
 func (b *batch) holds(path string) bool {
@@ -52,7 +67,7 @@ func (m *Mirror) askGuard(b *batch) (err error) {
 	for _, f := range m.folders {
 		for _, path := range held {
 			if hostpath.Within(path, f.Path) {
-				b.held[fold(hostpath.Rebase(path, f.Path, f.Name))] = true
+				b.hold(hostpath.Rebase(path, f.Path, f.Name))
 			}
 		}
 	}
@@ -77,6 +92,7 @@ type incoming struct {
 	*arrival
 	*batch
 	git   gitPath
+	isDir bool // or was, if it is deleted
 	leave leave
 	// aside is the path of its spot, if something that is not a folder is in the way of its own.
 	aside string
@@ -92,11 +108,14 @@ func (m *Mirror) receiveChange(b *batch, buffer []byte) error {
 		return err
 	}
 	m.mu.Lock()
-	count := m.known.count + len(m.untaken) + len(m.resend)
+	tooMany := m.known.weight > maxEntries || len(m.untaken) > maxUntaken
+	if len(m.rules) > maxDirty {
+		clear(m.rules)
+	}
 	m.prepare(in)
 	m.mu.Unlock()
-	if count > maxEntries {
-		return fmt.Errorf("the sandbox has more than %d files to mirror", maxEntries)
+	if tooMany {
+		return fmt.Errorf("the sandbox has more than %d files to mirror, or %d that cannot be", maxEntries, maxUntaken)
 	}
 	if m.readContent(in.arrival, buffer); m.in.err == nil && !in.void {
 		m.mu.Lock()
@@ -109,12 +128,14 @@ func (m *Mirror) receiveChange(b *batch, buffer []byte) error {
 // prepare finds a spot for what is allowed one.
 func (m *Mirror) prepare(in *incoming) {
 	in.git = classify(in.path)
-	switch isDir := in.kind == directory || in.kind == absent && m.known.get(in.path).kind == directory; {
+	in.isDir = in.kind == directory || in.kind == absent && m.known.get(in.path).kind == directory
+	switch {
 	case m.folderOf(in.path).OneWay:
 		in.leave = undone
-	case m.judge(in.path, isDir).stays(), m.judge(in.path, !isDir).stays() && m.isOfKind(in.path, !isDir):
+	case m.refuses(in.path, in.isDir):
 		in.leave = waitsForRules
-	case m.forbidsInGit(in), in.holds(in.path) && (in.git.role != roleWork || !in.holdsContent() || in.holds(parent(in.path))):
+	case m.forbidsInGit(in), in.kind == symlink && in.leadsToHeld(in.path),
+		in.holds(in.path) && (in.git.role != roleWork || !in.holdsContent() || in.holds(parent(in.path))):
 		in.leave = undone
 	case in.holds(in.path):
 		in.leave = besideOnly
@@ -122,11 +143,16 @@ func (m *Mirror) prepare(in *incoming) {
 	if in.leave > besideOnly {
 		return
 	}
-	in.content.keep = in.content.keep || decides(in.path) != "" || in.git.role == roleRefStore || in.git.role == roleHead
+	in.content.keep = in.content.keep || decides(in.path) != "" || in.git.role == roleRefStore || in.git.role == roleHead || in.git.isRebasePlan(in.path)
 	if in.spot, in.err = m.openSpot(in.path, in.kind != absent); isBlocked(in.err) && in.kind != absent {
 		in.aside = m.asidePath(in.path)
 		in.spot, in.err = m.openSpot(in.aside, true)
 	}
+}
+
+// refuses reports whether the rules keep a change out, or keep what it would replace.
+func (m *Mirror) refuses(path string, isDir bool) bool {
+	return m.judge(path, isDir).stays() || m.judge(path, !isDir).stays() && m.isOfKind(path, !isDir)
 }
 
 // isOfKind reports whether there is a folder at path, or with isDir false, anything else.
@@ -161,39 +187,59 @@ func clashName(name string, hash digest) string {
 // side's version sent in its place.
 func (m *Mirror) merge(in *incoming) {
 	m.mark(in.path, false)
-	_, triedBefore := m.untaken[in.path]
+	triedBefore := m.untaken[in.path]
 	delete(m.untaken, in.path)
-	if doubt, doubted := m.journal.doubted[in.path]; in.entry == m.known.get(in.path).entry || doubted && in.entry == doubt {
+	delete(m.missing, in.path)
+	if delete(m.waiting, in.path); in.kind == absent {
+		delete(m.clashes, in.path)
+	}
+	if in.entry == m.known.get(in.path).entry || m.journal.wasSent(in.path, in.entry) || in.kind == absent && in.emptied[m.folderOf(in.path)] {
 		m.agree(in.path, in.record)
 		return
 	}
 	if in.leave == waitsForRules {
-		m.untaken[in.path] = true
-		m.reportRefused(in)
+		m.refuse(in)
 		return
 	}
 	err := m.decide(in)
 	for tries := 1; errors.Is(err, errChanged) && tries < maxLooks; tries++ {
 		err = m.decide(in)
 	}
-	switch {
-	case err == nil:
+	if err == nil {
 		m.agree(in.path, in.record)
 		delete(m.journal.doubted, in.path)
 		delete(m.report.told, in.path)
-	case errors.Is(err, errStays):
-		m.untaken[in.path] = true
-	case errors.Is(err, errStale) && !triedBefore:
-		m.resend[in.path], m.untaken[in.path] = true, false
-	default:
-		m.untaken[in.path], m.triedAt = false, time.Now()
-		m.report.add(topicFailed, in.path, cause(err))
+	} else if !errors.Is(err, errStays) {
+		m.askAgain(in, err, triedBefore)
 	}
 }
 
-func (m *Mirror) reportRefused(in *incoming) {
-	top, v := in.path, m.judge(in.path, in.kind == directory)
-	for dir := parent(top); m.rulesOf(dir).verdict.stays(); dir = parent(dir) {
+// askAgain does so at once, at the next call, or after a pause, as the failure is likely to last.
+func (m *Mirror) askAgain(in *incoming, err error, triedBefore bool) {
+	m.untaken[in.path] = true
+	m.missing.add(in.path, in.kind)
+	switch {
+	case isOvertaken(err) && !triedBefore:
+		m.resend[in.path], in.askedAgain = true, true
+	case errors.Is(err, errGap):
+		if in.askedAgain {
+			m.resend[in.path] = true
+		}
+	default:
+		if m.report.add(topicFailed, in.path, cause(err)); errors.Is(err, errLocked) || isOvertaken(err) {
+			m.triedAt = time.Time{}
+		} else {
+			m.triedAt = time.Now()
+		}
+	}
+}
+
+func (m *Mirror) refuse(in *incoming) {
+	if len(m.waiting) < maxUntaken { // the others are asked for when the mirror is next opened
+		m.waiting[in.path] = in.isDir
+	}
+	top, v := in.path, m.judge(in.path, in.isDir)
+	if dir := m.topStaying(parent(in.path)); dir != "" {
 		top = dir + "/"
 	}
 	if v.stays() && v != skipped && in.kind != absent {
@@ -212,10 +258,12 @@ func (m *Mirror) decide(in *incoming) error {
 	case now.entry == in.entry:
 		in.record = now.record
 		return nil
-	case in.kind == absent && in.emptied[m.folderOf(in.path)]:
-		return nil
-	case in.leave == undone:
+	case in.leave == undone, in.misleadsGit():
 		return m.undo(in, now)
+	case in.spot != nil && !m.isAt(in.spot, parent(cmp.Or(in.aside, in.path))):
+		return errStale
+	case m.missing.holdUp(in.path, in.kind):
+		return errGap
 	case now.kind == special:
 		return errSpecial
 	case in.leave == besideOnly:
@@ -252,7 +300,7 @@ func (m *Mirror) decide(in *incoming) error {
 
 func (m *Mirror) undo(in *incoming, now sight) error {
 	// What `git init` makes in every repository is not worth a word.
-	name := in.path[strings.LastIndexByte(in.path, '/')+1:]
+	_, name := split(in.path)
 	quiet := in.kind == directory || in.git.role != roleWork && (strings.HasSuffix(name, ".sample") || name == "description" || name == "exclude")
 	if now.kind != absent || m.folderOf(in.path).OneWay {
 		if now.kind != directory && in.kind != directory {
@@ -274,7 +322,6 @@ func (m *Mirror) put(in *incoming, now sight) error {
 		if err := m.keepBack(in); err != nil {
 			return err
 		}
-		in.changedRules = true
 		defer m.touch(in.path)
 	}
 	return in.put(now)
@@ -299,6 +346,7 @@ func (m *Mirror) keepBoth(in *incoming, t topic) error {
 	if in.aside != "" {
 		names = append([]string{name}, names...)
 	}
+	defer func() { in.spot.name = name }()
 	for _, in.spot.name = range names {
 		there, err := m.lookIn(in.spot.dir, dir+"/"+in.spot.name)
 		if there.kind == absent && err == nil {
@@ -307,7 +355,6 @@ func (m *Mirror) keepBoth(in *incoming, t topic) error {
 			continue
 		}
 		if in.stamp = (stamp{}); err != nil {
-			in.spot.name = name
 			return err
 		}
 		m.dropEarlierCopy(in, dir)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"errors"
+	"regexp"
 	"strings"
 )
 
@@ -15,8 +16,27 @@ func (m *Mirror) forbidsInGit(in *incoming) bool {
 	case roleGitDir:
 		return in.holdsContent() || m.isOfKind(in.path, false) || in.git.nested && in.kind != absent && !m.isOfKind(in.path, true)
 	}
+	// Without one of these, git would take the work tree for the git directory, with any config in it.
+	if name := in.git.name(in.path); (name == "refs" || name == "objects") && in.kind != directory && m.isHosts(in) {
+		return true
+	}
 	// A submodule or work tree that the host does not have would be broken here without its config.
 	return in.git.role == roleOutward || in.kind == symlink || in.git.nested && !m.isHosts(in)
+}
+
+// runsCommand matches a step of a rebase that `git rebase --continue` would give to the shell.
+var runsCommand = regexp.MustCompile(`(?m)^\s*(x|exec)\s`)
+
+// misleadsGit is like forbidsInGit, for what only the content shows.
+func (in *incoming) misleadsGit() bool {
+	text := string(in.content.kept)
+	switch {
+	case in.kind == absent || in.err != nil:
+		return false
+	case in.git.role == roleHead:
+		return in.git.name(in.path) != "HEAD" || !strings.HasPrefix(text, "ref: refs/") && !isObjectName(strings.TrimRight(text, "\n"))
+	}
+	return in.git.isRebasePlan(in.path) && (!in.content.keep || runsCommand.MatchString(text))
 }
 
 // isHosts reports whether the host made the git directory, as only it can give one these files.
@@ -32,17 +52,17 @@ func (m *Mirror) isHosts(in *incoming) bool {
 // belong together: after one of them has clashed, the host's hold for the rest of the batch.
 func (m *Mirror) decideInGit(in *incoming, known record, now sight) (settled bool, err error) {
 	g := in.git
-	name := strings.TrimPrefix(in.path, g.dir+"/")
+	name := g.name(in.path)
 	isBranch := strings.HasPrefix(name, "refs/heads/")
 	switch {
-	case in.removed[g.dir], in.kind == directory && (now.kind == absent || now.kind == directory):
+	case in.kind == directory && (now.kind == absent || now.kind == directory):
 		return false, nil
+	case in.kind == absent && !m.isHosts(in) && (g.role == roleHead || !m.isOfKind(g.dir+"/HEAD", false)):
+		return false, nil // a repository that the sandbox made, and is deleting
 	case in.kind == absent && g.role == roleHead:
-		if in.removed[g.dir] = !m.isHosts(in); !in.removed[g.dir] {
-			in.clashed[g.dir] = true
-			m.report.add(topicUndone, g.dir, "")
-		}
-		return !in.removed[g.dir], nil
+		in.clashed[g.dir] = true
+		m.report.add(topicUndone, g.dir, "")
+		return true, nil
 	case g.role == roleObject, g.role == roleTable && in.kind != absent:
 		// The sandbox cannot know which objects the host's newest commits need.
 		return now.kind != absent, nil
@@ -117,7 +137,7 @@ func (m *Mirror) keepPackedBranches(in *incoming, clash bool) error {
 	here := m.packedRefs(in.git.dir)
 	for name, commit := range parsePackedRefs(in.content.kept) {
 		path := in.git.dir + "/" + name
-		if !strings.HasPrefix(name, "refs/heads/") || !isPlain(path) || classify(path).role != roleRef {
+		if strings.HasPrefix(name, "refs/remotes/") || !isPlain(path) || classify(path).role != roleRef {
 			continue
 		}
 		known := m.known.get(path)
@@ -163,5 +183,5 @@ func (m *Mirror) keepBranch(g gitPath, like, commit string) error {
 
 // asReference makes a path that is shown as git's name for the reference.
 func asReference(g gitPath, path string) string {
-	return "/" + strings.TrimPrefix(strings.TrimPrefix(path, g.dir+"/"), "refs/heads/")
+	return "/" + strings.TrimPrefix(g.name(path), "refs/heads/")
 }

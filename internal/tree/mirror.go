@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"time"
 
 	"github.com/creel/creel/internal/progress"
@@ -18,6 +17,8 @@ const (
 	// manyChanges take long enough to be told of.
 	manyChanges = 500
 )
+
+var errReplaced = errors.New("a folder that is mirrored has been moved or replaced on this machine")
 
 // Host is what a Mirror needs besides its Options.
 type Host struct {
@@ -39,8 +40,8 @@ type Mirror struct {
 	acked     uint32
 	flight    map[string]record
 	lastCount int
-	// again are the paths that were looked at during the flight, against a record about to change.
-	again map[string]bool
+	// lookedInFlight says that files were compared with records that were about to change.
+	lookedInFlight bool
 
 	// resend are the paths to ask for, due says that the copy is to be asked, and asked when it was.
 	resend map[string]bool
@@ -49,9 +50,13 @@ type Mirror struct {
 	// refilling says that the copy waits to be filled again, and active that calls are being made.
 	refilling, active bool
 
-	// unsent and untaken are the changes of either side that failed. Those that wait for other rules are true.
+	// unsent and untaken are the changes of either side that failed, and missing those of git's among the second.
 	unsent, untaken map[string]bool
+	missing         gaps
 	triedAt         time.Time
+	// waiting are the changes that the rules refused, each true for a folder. They were last judged at waitingAge.
+	waiting    map[string]bool
+	waitingAge int
 	// clashes has the copy that was last made of each file while it is still in dispute.
 	clashes map[string]keptCopy
 	// packed are the references in the version of packed-refs that was last read.
@@ -63,8 +68,8 @@ type Mirror struct {
 // sends nothing before Mark. If it fails, it has closed stream.
 func Open(ctx context.Context, options Options, host Host, stream io.ReadWriteCloser) (*Mirror, error) {
 	m := &Mirror{
-		host: host, again: map[string]bool{}, resend: map[string]bool{}, unsent: map[string]bool{}, untaken: map[string]bool{},
-		clashes: map[string]keptCopy{},
+		host: host, resend: map[string]bool{}, unsent: map[string]bool{}, untaken: map[string]bool{},
+		missing: gaps{}, waiting: map[string]bool{}, clashes: map[string]keptCopy{},
 	}
 	if err := m.open(options); err != nil {
 		stream.Close()
@@ -98,89 +103,18 @@ func Open(ctx context.Context, options Options, host Host, stream io.ReadWriteCl
 	return m, nil
 }
 
-func (m *Mirror) greet() error {
-	m.out.message(messageHello, m.journal.boot)
-	summary := m.summary()
-	if m.out.bytes(summary[:]); m.out.flush() != nil {
-		return m.out.err
-	}
-	if m.catchUp(); m.known.count > 0 {
-		m.report.items[topicIgnored], m.report.items[topicExcluded] = nil, nil // told when it was first filled
-	}
-	m.in.require(m.in.byte() == messageHello)
-	boot := m.in.text()
-	if m.due = m.in.count(1) == 0; m.due {
-		return m.in.err
-	}
-	theirs := map[string]entry{}
-	for message := m.in.byte(); message != messageEnd && m.in.err == nil; message = m.in.byte() {
-		m.in.require(message == messageListed && len(theirs) < maxEntries)
-		path := m.readPath()
-		theirs[path] = m.in.entry()
-	}
-	if m.in.err == nil {
-		m.compare(theirs, boot != m.journal.boot)
-		m.journal.setBoot(boot)
-		m.due = len(theirs) > 0
-	}
-	return m.in.err
-}
-
-// compare squares the record with a listing of the copy. A copy that was emptied, or whose
-// machine may have lost power, is not believed to have deleted or changed anything.
-func (m *Mirror) compare(theirs map[string]entry, rebooted bool) {
-	survived := map[*folder]bool{}
-	for path, r := range m.mirrored() {
-		if there := theirs[path]; there.kind == absent {
-			theirs[path] = there
-		} else if r.holdsContent() && there.holdsContent() {
-			survived[m.folderOf(path)] = true
-		}
-	}
-	for _, f := range m.folders {
-		if survived[f] = survived[f] || m.known.files[f.Name] == 0; !survived[f] && !f.OneWay {
-			m.report.add(topicRestored, f.Name, "")
-		}
-	}
-	for path, there := range theirs {
-		doubt, doubted := m.journal.doubted[path]
-		if there == m.known.get(path).entry {
-			continue
-		}
-		f := m.folderOf(path)
-		m.mark(path, false)
-		switch here, _ := m.lookIfShared(path, there); {
-		case here.entry == there && there.kind != absent:
-			m.agree(path, here.record)
-		case f.OneWay, doubted && there == doubt:
-			m.agree(path, record{entry: there})
-		case rebooted || !survived[f]:
-			if m.agree(path, record{}); there.kind != absent {
-				m.resend[path] = true
-			}
-		default:
-			m.resend[path] = true
-		}
-	}
-}
-
-// lookIfShared does not let the copy test guesses at a file that stays here.
-func (m *Mirror) lookIfShared(path string, there entry) (sight, error) {
-	if m.judge(path, there.kind == directory).stays() {
-		return sight{}, nil
-	}
-	return m.look(path)
-}
-
 // Mark implements wire.Barrier. It returns as soon as the batch is on its way.
 func (m *Mirror) Mark(ctx context.Context) (uint32, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if err := m.requireFolders(errReplaced); err != nil {
+		return 0, err
+	}
 	if m.active = true; len(m.unsent)+len(m.untaken) > 0 && time.Since(m.triedAt) > retryPause {
 		m.retry()
 	}
-	if !m.drain() && !m.refilling && !m.due && len(m.again) == 0 {
-		return m.sent, m.ended
+	if !m.drain() && !m.refilling && !m.due && !m.lookedInFlight {
+		return m.sent, nil
 	}
 	m.requested++
 	mine := m.requested
@@ -198,16 +132,23 @@ func (m *Mirror) retry() {
 		m.mark(path, false)
 	}
 	clear(m.unsent)
-	for path, waitsForRules := range m.untaken {
-		if !waitsForRules {
-			m.askFor(path)
-		}
+	for path := range m.untaken {
+		m.resend[path], m.due = true, true
 	}
 }
 
-func (m *Mirror) askFor(path string) {
-	m.resend[path], m.due = true, true
-	delete(m.untaken, path)
+// askForWaiting asks again for what the rules no longer refuse.
+func (m *Mirror) askForWaiting() {
+	if m.waitingAge == m.rulesAge {
+		return
+	}
+	m.waitingAge = m.rulesAge
+	for path, isDir := range m.waiting {
+		if !m.refuses(path, isDir) {
+			m.resend[path], m.due = true, true
+			delete(m.waiting, path)
+		}
+	}
 }
 
 // Await implements wire.Barrier.
@@ -256,21 +197,16 @@ func (m *Mirror) sendBatches() error {
 		for path := range resend {
 			m.out.message(messageResend, path)
 		}
-		for _, c := range changes {
-			err := m.send(c, buffer, func(r record) {
-				m.mu.Lock()
-				defer m.mu.Unlock()
-				m.flight[c.path] = r
-				m.journal.add(noteSent, c.path, record{entry: r.entry})
-			})
-			if m.out.err != nil {
-				return m.out.err
-			} else if err != nil {
-				m.mu.Lock()
-				m.failed(c.path, err)
-				m.mu.Unlock()
-			}
-		}
+		m.sendAll(changes, buffer, func(path string, r record) {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.flight[path] = r
+			m.journal.add(noteSent, path, record{entry: r.entry})
+		}, func(path string, err error) {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			m.notSent(path, err)
+		})
 		if m.out.message(messageEnd); m.out.flush() != nil {
 			return m.out.err
 		}
@@ -281,12 +217,13 @@ func (m *Mirror) sendBatches() error {
 func (m *Mirror) nextBatch() (changes []change, resend map[string]bool, err error) {
 	var refilledFor, ask uint64
 	m.mu.Lock()
-	for len(changes) == 0 && refilledFor+ask == 0 && err == nil {
+	for len(changes) == 0 && refilledFor+ask == 0 {
 		if err = m.waitLocked(context.Background(), func() bool { return m.acked == m.sent && (m.requested > m.served || m.due) }); err != nil {
 			break
 		}
 		if m.requested > m.served || m.refilling && m.active {
 			m.gather()
+			m.askForWaiting()
 			if changes = m.take(nil); m.refilling {
 				refilledFor = uint64(m.applied)
 			}
@@ -298,13 +235,17 @@ func (m *Mirror) nextBatch() (changes []change, resend map[string]bool, err erro
 		}
 		m.stirred.Broadcast()
 	}
+	if err != nil {
+		m.mu.Unlock()
+		return nil, nil, err
+	}
 	m.sent++
-	m.flight = make(map[string]record, len(changes))
+	m.flight, m.lookedInFlight = make(map[string]record, len(changes)), false
 	m.mu.Unlock()
 	m.out.message(messageBegin)
 	m.out.number(refilledFor)
 	m.out.number(ask)
-	return changes, resend, err
+	return changes, resend, nil
 }
 
 func (m *Mirror) receiveBatches() error {
@@ -334,20 +275,16 @@ func (m *Mirror) receiveBatch(buffer []byte) error {
 	b.close() // so that the guard has had its say before the call returns
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if b.changedRules {
-		for path, waitsForRules := range m.untaken {
-			if waitsForRules && (!m.judge(path, false).stays() || !m.judge(path, true).stays()) {
-				m.askFor(path)
-			}
-		}
-	}
+	m.askForWaiting()
 	m.applied++
 	m.refilling = m.refilling || len(b.emptied) > 0
 	if m.due = m.due || len(b.emptied) > 0 && m.active || len(m.resend) > 0; b.acked {
 		m.acked++
 	}
 	m.stirred.Broadcast()
-	if m.acked == m.sent {
+	if len(b.emptied) > 0 {
+		return m.journal.sync()
+	} else if m.acked == m.sent {
 		return m.journal.tidy(m.known)
 	}
 	return m.journal.flush()
@@ -373,7 +310,7 @@ func (m *Mirror) receiveWord(message byte, b *batch) {
 	switch {
 	case m.in.err != nil:
 	case message == messageNotice:
-		m.report.add(t.there(), path, detail)
+		m.report.add(t.there(), clip(path), clip(detail))
 	case message == messageEmptied:
 		b.emptied[m.folders[path]] = true
 		m.report.add(topicRestored, path, "")
@@ -381,21 +318,22 @@ func (m *Mirror) receiveWord(message byte, b *batch) {
 		_, flew := m.flight[path]
 		m.in.require(flew)
 		if delete(m.flight, path); detail == "" {
-			m.again[path] = false
+			m.mark(path, false)
 		} else {
-			m.unsent[path], m.triedAt = false, time.Now()
-			m.report.add(topicFailedThere, path, detail)
+			m.unsent[path], m.triedAt = true, time.Now()
+			m.report.add(topicFailedThere, path, clip(detail))
 		}
 	default:
-		m.in.require(m.acked < m.sent)
+		if m.in.require(m.acked < m.sent); m.in.err != nil {
+			return
+		}
 		for path, r := range m.flight {
-			m.agree(path, r)
+			if m.agree(path, r); m.lookedInFlight {
+				m.mark(path, false)
+			}
 			delete(m.clashes, path)
 			delete(m.report.told, path)
 		}
-		maps.Copy(m.dirty, m.again)
-		clear(m.flight)
-		clear(m.again)
-		b.acked = true
+		m.flight, m.lookedInFlight, b.acked = map[string]record{}, false, true
 	}
 }

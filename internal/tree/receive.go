@@ -123,20 +123,24 @@ func (a *arrival) put(seen sight) (err error) {
 	case directory:
 		return p.makeFolder(a.mode, seen)
 	case symlink:
-		if a.part, err = p.newLink(a.target); err != nil {
-			return err
+		if a.part == nil { // else an earlier try has made it
+			if a.part, err = p.newLink(a.target); err != nil {
+				return err
+			}
 		}
-	default:
-		// A changed file is as new as its arrival, or a clock that is behind would hide it from make.
-		if seen.kind == absent {
-			times := unix.NsecToTimeval(a.modified)
-			_ = unix.Futimes(a.part.fd, []unix.Timeval{times, times}) // then it is as new
-		}
+		return a.part.commit(seen)
 	}
-	if err := a.part.commit(seen); err != nil || a.kind != regular {
+	// A changed file is as new as its arrival, or a clock that is behind would hide it from make.
+	if seen.kind == absent {
+		times := unix.NsecToTimeval(a.modified)
+		_ = unix.Futimes(a.part.fd, []unix.Timeval{times, times}) // then it is as new
+	}
+	written, _ := lookAtOpen(a.part.fd) // then it has no stamp
+	if err := a.part.commit(seen); err != nil {
 		return err
 	}
-	if now, err := lookAtOpen(a.part.fd); err == nil && now.mode == a.mode {
+	// Anyone may have written to it since it got its name.
+	if now, _ := lookAtOpen(a.part.fd); written.stamp != (stamp{}) && now.mode == a.mode && now.isUnwrittenSince(written) {
 		a.stamp = now.stamp
 	}
 	return nil

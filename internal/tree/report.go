@@ -119,6 +119,9 @@ func (r *report) take() (notices []string) {
 	return notices
 }
 
+// clip keeps no more of the copy's words than can be shown.
+func clip(text string) string { return strings.Clone(text[:min(len(text), 512)]) }
+
 func show(path string) string {
 	switch relative := inFolder(path); {
 	case strings.HasPrefix(path, gitFolderPrefix):

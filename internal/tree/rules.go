@@ -124,7 +124,10 @@ func (s *side) rulesOf(dir string) *rules {
 	}
 	files := []string{dir + "/" + ignoreFile}
 	if gitDir := s.gitDirOf(dir); gitDir != "" {
-		files, r.index = append(files, gitDir+"/info/exclude"), gitDir+"/index"
+		// An index elsewhere would come back as any file does, unexamined.
+		if files = append(files, gitDir+"/info/exclude"); classify(gitDir+"/index").role == roleIndex {
+			r.index = gitDir + "/index"
+		}
 	}
 	for _, file := range files {
 		text, err := s.readRule(file, gitrepo.MaxFileSize)
@@ -200,6 +203,7 @@ func (s *side) indexHas(index, name string, isDir bool) bool {
 func (s *side) forgetRules() {
 	clear(s.rules)
 	clear(s.tracked)
+	s.rulesAge++
 }
 
 // decides returns the folder beneath which a file has a say in what is ignored, or "".
@@ -208,8 +212,10 @@ func decides(path string) string {
 	switch {
 	case name == ".git", isNamed(name, ignoreFile):
 		return dir
-	case strings.HasSuffix(path, "/.git/info/exclude"):
-		return strings.TrimSuffix(path, "/.git/info/exclude")
+	case isNamed(name, "exclude") && strings.HasSuffix(fold(dir), "/info"):
+		// A .git file may name any folder as its git directory.
+		top, _, _ := strings.Cut(path, "/")
+		return top
 	}
 	return ""
 }

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -9,7 +8,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/watcher"
 )
 
@@ -18,8 +16,6 @@ const (
 	maxDirty = 1 << 17
 	// drainPause lets the kernel merge the events of a busy writer.
 	drainPause = 10 * time.Millisecond
-	// stalePart is how old a part must be to have been left by a process that was killed.
-	stalePart = 10 * time.Minute
 )
 
 // scanner finds what differs from the record, at a cost that follows what has changed.
@@ -39,12 +35,14 @@ type scanner struct {
 	staying map[string]bool
 	// watchesStaying has new names in those folders reported too.
 	watchesStaying bool
+	// spare are the watches that serve only for that.
+	spare map[int]bool
 }
 
 func newScanner(w *watcher.Watcher) scanner {
 	return scanner{
 		watcher: w, blind: w == nil, rescan: true, watches: map[int]string{}, watchOf: map[string]int{},
-		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{},
+		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{}, spare: map[int]bool{},
 	}
 }
 
@@ -74,16 +72,15 @@ func (s *side) drain() bool {
 func (s *side) note(e watcher.Event) {
 	dir, watched := s.watches[e.Watch]
 	switch {
-	case e.Lost, len(s.dirty) > maxDirty:
+	case e.Lost:
 		s.rescan = true
-		clear(s.dirty)
 	case !watched:
 	case e.Ended:
 		s.unwatch(dir)
 	case e.Name == "":
-	case s.staying[dir]:
+	case s.spare[e.Watch]:
 		if e.Added {
-			s.reportStaying(dir, s.judge(dir, true), true)
+			s.mark(dir+"/"+e.Name, false)
 		}
 	default:
 		s.touch(dir + "/" + e.Name)
@@ -102,14 +99,27 @@ func (s *side) touch(path string) {
 	}
 }
 
-func (s *side) mark(path string, deep bool) { s.dirty[path] = s.dirty[path] || deep }
+func (s *side) mark(path string, deep bool) {
+	if len(s.dirty) > maxDirty {
+		s.rescan = true
+		clear(s.dirty)
+	}
+	s.dirty[path] = s.dirty[path] || deep
+}
 
 // catchUp brings differing up to date with all that has happened before it was called.
 func (s *side) catchUp() {
+	for again := true; again; again = s.rescan {
+		s.lookAtDirty()
+	}
+}
+
+func (s *side) lookAtDirty() {
 	if s.drain(); s.rescan || s.blind {
 		s.rescan = false
 		s.forgetRules()
 		clear(s.dirty)
+		clear(s.differing)
 		for name := range s.folders {
 			s.mark(name, true)
 		}
@@ -118,6 +128,12 @@ func (s *side) catchUp() {
 			if !s.judge(path, isDir).stays() {
 				s.mark(path, true)
 			}
+		}
+	}
+	// A new folder has no record by which to find it, if one above it has been moved since.
+	for path, now := range s.differing {
+		if now.kind == directory {
+			s.mark(path, false)
 		}
 	}
 	for s.indexChanged = false; len(s.dirty) > 0; {
@@ -135,7 +151,8 @@ func (s *side) visit(path string, deep bool) {
 		s.walk(s.folders[path].root, ".", path, deep)
 		return
 	}
-	if s.rulesOf(above).verdict.stays() {
+	if top := s.topStaying(above); top != "" {
+		s.visitWithin(top, path)
 		return
 	}
 	switch dir, err := s.openDir(above); {
@@ -151,7 +168,7 @@ func (s *side) visit(path string, deep bool) {
 
 // failed never takes what cannot be seen for deleted.
 func (s *side) failed(path string, err error) {
-	if delete(s.differing, path); isMissing(err) || errors.Is(err, errChanged) {
+	if delete(s.differing, path); isOvertaken(err) {
 		return // an event follows
 	}
 	s.report.add(topicFailed, path, cause(err))
@@ -160,7 +177,9 @@ func (s *side) failed(path string, err error) {
 func (s *side) examine(dir int, path string, deep bool) {
 	above, name := split(path)
 	now, err := lookAt(dir, name)
-	if err == nil && len(path) > maxPathBytes {
+	if err != nil {
+		s.unwatch(above) // so that it is walked anew once it can be
+	} else if len(path) > maxPathBytes {
 		err = errTooLong
 	}
 	if err != nil {
@@ -192,7 +211,7 @@ func (s *side) examine(dir int, path string, deep bool) {
 		return
 	case now.kind == directory:
 		// A new folder crosses with the first thing in it that does.
-		if empty := s.walk(dir, name, path, deep || stayed); known.kind == absent && !empty {
+		if empty := s.walk(dir, name, path, deep || stayed); known.kind == absent && !empty && s.known.byDir[path] == nil {
 			delete(s.differing, path)
 			return
 		}
@@ -210,40 +229,6 @@ func (s *side) examine(dir int, path string, deep bool) {
 	}
 }
 
-// stay notes a path that does not cross. Its record is left as it is, in case it does again.
-func (s *side) stay(dir int, path string, now sight, v verdict) {
-	_, name := split(path)
-	isDir := now.kind == directory
-	if delete(s.differing, path); v == skipped {
-		if strings.HasPrefix(name, partPrefix) && time.Since(time.Unix(0, now.seen.changed)) > stalePart {
-			_ = unix.Unlinkat(dir, name, 0) // it is out of the way as it is
-		}
-		return
-	}
-	if wasDir, stayed := s.staying[path]; stayed && wasDir == isDir {
-		return
-	}
-	s.staying[path] = isDir
-	s.reportStaying(path, v, isDir)
-	if _, watched := s.watchOf[path]; watched {
-		maps.DeleteFunc(s.differing, func(other string, _ sight) bool { return hostpath.Within(other, path) })
-		s.unwatch(path)
-	}
-	if isDir && s.watchesStaying {
-		if fd, err := openat(dir, name, dirFlags, 0); err == nil {
-			s.watch(fd, path, watcher.Names)
-			unix.Close(fd)
-		}
-	}
-}
-
-func (s *side) reportStaying(path string, v verdict, isDir bool) {
-	if isDir {
-		path += "/"
-	}
-	s.report.add(topicOf(v), path, "")
-}
-
 // walk examines what a folder holds, unless events have told of it. It reports whether it found it empty.
 func (s *side) walk(above int, name, path string, deep bool) (empty bool) {
 	dir, err := openat(above, name, dirFlags, 0)
@@ -254,7 +239,7 @@ func (s *side) walk(above int, name, path string, deep bool) (empty bool) {
 	}
 	defer unix.Close(dir)
 	// Watched first, so that what comes during the listing is in it or in an event.
-	if fresh := s.watch(dir, path, watcher.Contents); fresh {
+	if fresh := s.watch(dir, path); fresh {
 		// Another folder, with other rules, may have had its name.
 		if deep = true; s.rules[path] != nil {
 			s.forgetRules()
@@ -290,34 +275,5 @@ func (s *side) vanishedBeneath(path string) {
 	s.unwatch(path)
 	for name := range s.known.byDir[path] {
 		s.vanished(path + "/" + name)
-	}
-}
-
-// watch reports whether the folder was not being watched at that path.
-func (s *side) watch(dir int, path string, detail watcher.Detail) (fresh bool) {
-	if s.blind {
-		return false
-	}
-	id, err := s.watcher.Folder(dir, detail)
-	if err != nil || !watcher.Sees(dir) {
-		if s.blind = true; err != nil {
-			s.report.add(topicBlind, path, "")
-		}
-		return true
-	}
-	if s.watches[id] == path {
-		return false
-	}
-	s.unwatch(path)
-	delete(s.watchOf, s.watches[id]) // where it was before it was moved
-	s.watches[id], s.watchOf[path] = path, id
-	return true
-}
-
-func (s *side) unwatch(path string) {
-	if id, watched := s.watchOf[path]; watched {
-		s.watcher.Remove(id)
-		delete(s.watches, id)
-		delete(s.watchOf, path)
 	}
 }

@@ -22,7 +22,8 @@ type change struct {
 // The turns of the changes in a batch. A batch that is cut short anywhere has lost no file
 // that was moved, and has left each repository whole.
 const (
-	turnInTheWay = iota // deletions that something else must wait for
+	turnHeadInTheWay = iota
+	turnInTheWay     // deletions that something else must wait for
 	turnFolder
 	turnIgnoreFile
 	turnFile
@@ -37,37 +38,44 @@ const (
 const maxLooks = 4
 
 // gather brings differing up to date, such that each of git's references in it was seen
-// before the objects were.
+// before the objects were, and each file after the rules that were written before it.
 func (s *side) gather() {
 	for range maxLooks {
-		s.catchUp()
-		pointers := false
-		for path := range s.differing {
-			pointers = pointers || classify(path).role.pointsToObjects()
+		if s.catchUp(); len(s.differing) == 0 || s.blind {
+			return
 		}
-		if !pointers || s.blind || !s.drain() || len(s.dirty) == 0 && !s.rescan {
+		age := s.rulesAge
+		if s.drain(); !s.rescan && age == s.rulesAge && (len(s.dirty) == 0 || !s.anyPointerDiffers()) {
 			return
 		}
 	}
 }
 
+func (s *side) anyPointerDiffers() bool {
+	for path := range s.differing {
+		if classify(path).role.pointsToObjects() {
+			return true
+		}
+	}
+	return false
+}
+
 // take returns the changes in the order in which they are to be made. It leaves those for which wait is true.
 func (s *side) take(wait func(change) bool) []change {
 	var changes []change
+	made := map[string]kind{}
 	add := func(path string, now sight) {
-		if c := (change{path: path, now: now, from: s.known.get(path), role: classify(path).role}); wait == nil || !wait(c) {
-			changes = append(changes, c)
-			delete(s.differing, path)
+		c := change{path: path, now: now, from: s.known.get(path), role: classify(path).role}
+		if wait != nil && wait(c) {
+			return
+		}
+		changes = append(changes, c)
+		if delete(s.differing, path); now.kind != absent {
+			made[path] = now.kind
 		}
 	}
 	for path, now := range s.differing {
 		add(path, now)
-	}
-	made := make(map[string]kind, len(changes))
-	for _, c := range changes {
-		if c.now.kind != absent {
-			made[c.path] = c.now.kind
-		}
 	}
 	for i := 0; i < len(changes); i++ {
 		if dir := parent(changes[i].path); changes[i].now.kind != absent && parent(dir) != "" && made[dir] == absent && s.known.get(dir).kind != directory {
@@ -104,6 +112,8 @@ func turnOf(c change, made map[string]kind, folded map[string]bool) int {
 		inTheWay = inTheWay || made[dir] == regular || made[dir] == symlink || made[dir] == absent && folded[fold(dir)]
 	}
 	switch {
+	case inTheWay && c.role == roleHead:
+		return turnHeadInTheWay
 	case inTheWay:
 		return turnInTheWay
 	case c.now.kind == directory:
@@ -122,6 +132,32 @@ func turnOf(c change, made map[string]kind, folded map[string]bool) int {
 		return turnPointer + int(c.role)
 	}
 	return turnFile
+}
+
+// sendAll writes the changes, and passes each that could not be sent to failed. It needs no lock.
+func (s *side) sendAll(changes []change, buffer []byte, sending func(string, record), failed func(string, error)) {
+	missing := gaps{}
+	for _, c := range changes {
+		err := errGap
+		if s.out.err != nil {
+			return
+		} else if !missing.holdUp(c.path, c.now.kind) {
+			err = s.send(c, buffer, func(r record) { sending(c.path, r) })
+		}
+		if err != nil {
+			missing.add(c.path, c.now.kind)
+			failed(c.path, err)
+		}
+	}
+}
+
+// notSent takes note of a failure of sendAll.
+func (s *side) notSent(path string, err error) {
+	if errors.Is(err, errGap) || isOvertaken(err) {
+		s.mark(path, false)
+	} else {
+		s.failed(path, err)
+	}
 }
 
 // send writes a change as the path is now, and calls sending with that version before the other
@@ -174,6 +210,9 @@ func (s *side) send(c change, buffer []byte, sending func(record)) error {
 			s.out.bytes(block)
 		}
 	})
+	if err == nil && file.wasRewritten() {
+		err = errChanged
+	}
 	if err != nil {
 		s.out.number(pieceFailed)
 		return err

@@ -49,7 +49,9 @@ type side struct {
 	report  report
 	buffer  [blockBytes]byte
 
-	rules    map[string]*rules
+	rules map[string]*rules
+	// rulesAge counts the times that they were forgotten.
+	rulesAge int
 	tracked  map[string][]string
 	kept     keptBackList
 	proposal *proposal
@@ -103,6 +105,24 @@ func openReal(path string) (int, error) {
 	}
 	defer unix.Close(top)
 	return openBeneath(top, strings.TrimPrefix(path, "/"))
+}
+
+// isInPlace reports whether its path still leads to the folder that is open.
+func (f *folder) isInPlace() bool {
+	var there unix.Stat_t
+	return unix.Lstat(f.Path, &there) == nil && isOpenAs(f.root, &there)
+}
+
+// requireFolders ends the work, for the reason given, if a folder has been deleted or replaced.
+func (s *side) requireFolders(reason error) error {
+	for _, f := range s.folders {
+		if s.ended == nil && !f.isInPlace() {
+			s.ended = reason
+			s.cut()
+			s.stirred.Broadcast()
+		}
+	}
+	return s.ended
 }
 
 // folderOf returns nil for a path in a folder that is not being mirrored.

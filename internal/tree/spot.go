@@ -15,7 +15,7 @@ import (
 const partPrefix = ".creel-part-"
 
 // lockPatience is how long a git of this side may keep a file locked.
-const lockPatience = time.Second
+const lockPatience = 250 * time.Millisecond
 
 var (
 	errNotEmpty = errors.New("it is a folder with files in it that do not cross")
@@ -97,6 +97,9 @@ func (p *spot) makeFolder(mode uint16, seen sight) error {
 		}
 	}
 	dir, err := openat(p.dir, p.name, dirFlags, 0)
+	if errors.Is(err, unix.EACCES) && changeClosedFolder(p.dir, p.name, uint32(mode|0o700)) == nil {
+		dir, err = openat(p.dir, p.name, dirFlags, 0)
+	}
 	if err != nil {
 		return err
 	}
@@ -112,8 +115,23 @@ func partName() string { return partPrefix + strconv.FormatUint(rand.Uint64(), 3
 // holds reports whether a name still has the file that was seen, which may have been renamed.
 func (p *spot) holds(name string, seen sight) bool {
 	now, err := lookAt(p.dir, name)
-	now.seen.changed = seen.seen.changed
-	return err == nil && now.seen == seen.seen && now.mode == seen.mode
+	return err == nil && now.isUnwrittenSince(seen)
+}
+
+func (s sight) isUnwrittenSince(earlier sight) bool {
+	s.seen.changed = earlier.seen.changed
+	return s.seen == earlier.seen && s.mode == earlier.mode
+}
+
+// isAt reports whether a spot is still in the folder that has this path.
+func (s *side) isAt(p *spot, path string) bool {
+	dir, err := s.openDir(path)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(dir)
+	var there unix.Stat_t
+	return unix.Fstat(dir, &there) == nil && isOpenAs(p.dir, &there)
 }
 
 // remove takes a file out of everyone's way before it makes sure that it is the one that was seen.

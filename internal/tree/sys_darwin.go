@@ -8,6 +8,10 @@ func openUnnamed(int, uint32) (int, error) { return -1, unix.ENOTSUP }
 
 func giveName(int, int, string) error { return unix.ENOTSUP }
 
+func changeClosedFolder(dir int, name string, mode uint32) error {
+	return unix.Fchmodat(dir, name, mode, unix.AT_SYMLINK_NOFOLLOW)
+}
+
 func exchange(dir int, a, b string) error { return unix.RenameatxNp(dir, a, dir, b, unix.RENAME_SWAP) }
 
 func renameExclusive(dir int, from, to string) error {

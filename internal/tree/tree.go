@@ -16,7 +16,9 @@ import (
 
 // The limits of a mirror, each far above a real project's.
 const (
-	maxEntries   = 4 << 20
+	maxEntries = 4 << 20
+	// maxUntaken bounds the changes that are remembered in order to be asked for again.
+	maxUntaken   = 1 << 17
 	maxFileBytes = 4 << 30
 	maxPathBytes = 4096
 	maxNameBytes = 255
