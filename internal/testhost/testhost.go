@@ -102,7 +102,7 @@ func Processes(line string) (count int) {
 
 // BuildGuest compiles the static guest into dir.
 func BuildGuest(dir string) error {
-	build := exec.Command("go", "build", "-o", dir, "github.com/creel/creel/cmd/creel-guest")
+	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", dir, "github.com/creel/creel/cmd/creel-guest")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building the guest: %w: %s", err, output)

@@ -20,7 +20,10 @@ type link struct {
 	oneWay   atomic.Int64 // a time.Duration
 	up, down atomic.Int64
 	cutAt    atomic.Int64 // a value of up; 0 is never
+	stall    atomic.Pointer[stall]
 	refusing atomic.Bool
+	// The most changes of direction that lie behind any bytes which that end has got.
+	atServer, atClient atomic.Int64
 
 	mutex sync.Mutex
 	era   context.Context // ends when the connections made so far are to be dropped
@@ -67,8 +70,35 @@ func (l *link) SetDelay(roundTrip time.Duration) { l.oneWay.Store(int64(roundTri
 // Bytes counts what has gone to the server and come from it, over all connections.
 func (l *link) Bytes() (up, down int64) { return l.up.Load(), l.down.Load() }
 
+// RoundTrips counts how often the client has heard an answer that may depend on its having heard
+// the one before. It takes a delay to tell bytes that were sent at once from those that waited.
+func (l *link) RoundTrips() int { return int(l.atClient.Load() / 2) }
+
 // CutAfter drops, once, the connection that takes this many more bytes to the server.
 func (l *link) CutAfter(upBytes int64) { l.cutAt.Store(l.up.Load() + max(1, upBytes)) }
+
+// StallAfter carries no more to the server, on the connection that takes this many more bytes
+// there, until resume is called. It closes stalled when that begins.
+func (l *link) StallAfter(upBytes int64) (stalled <-chan struct{}, resume func()) {
+	s := &stall{at: l.up.Load() + upBytes, begun: make(chan struct{}), over: make(chan struct{})}
+	l.stall.Store(s)
+	return s.begun, func() { close(s.over) }
+}
+
+type stall struct {
+	at          int64 // a value of up
+	begun, over chan struct{}
+}
+
+func (l *link) awaitStall(ctx context.Context) {
+	if s := l.stall.Load(); s != nil && l.up.Load() >= s.at && l.stall.CompareAndSwap(s, nil) {
+		close(s.begun)
+		select {
+		case <-s.over:
+		case <-ctx.Done():
+		}
+	}
+}
 
 // Down resets each new connection, until Up. The port stays taken, so that no other
 // test's server can answer on it.
@@ -90,11 +120,11 @@ func (l *link) serve(era context.Context, client *net.TCPConn, sshd *exec.Cmd) {
 	ctx, cut := context.WithCancel(era)
 	l.running.Go(func() {
 		defer cut()
-		l.carry(ctx, server, client, l.countUp)
+		l.carry(ctx, server, client, &l.atServer, &l.atClient, func(n int) (int, bool) { l.awaitStall(ctx); return l.countUp(n) })
 	})
 	l.running.Go(func() {
 		defer cut()
-		l.carry(ctx, client, server, func(n int) (int, bool) { l.down.Add(int64(n)); return n, false })
+		l.carry(ctx, client, server, &l.atClient, &l.atServer, func(n int) (int, bool) { l.down.Add(int64(n)); return n, false })
 	})
 	<-ctx.Done()
 	client.Close()
@@ -137,10 +167,11 @@ func (l *link) countUp(n int) (pass int, last bool) {
 }
 
 // carry goes on reading while earlier bytes wait out the delay, as a long cable does.
-func (l *link) carry(ctx context.Context, to io.Writer, from io.Reader, count func(n int) (pass int, last bool)) {
+func (l *link) carry(ctx context.Context, to io.Writer, from io.Reader, atReceiver, atSender *atomic.Int64, count func(n int) (pass int, last bool)) {
 	type packet struct {
-		data []byte
-		due  time.Time
+		data  []byte
+		due   time.Time
+		turns int64
 	}
 	cable := make(chan packet, 1<<12) // more than SSH's window lets be in flight
 	l.running.Go(func() {
@@ -151,7 +182,7 @@ func (l *link) carry(ctx context.Context, to io.Writer, from io.Reader, count fu
 				return
 			}
 			select {
-			case cable <- packet{append([]byte(nil), buffer[:n]...), time.Now().Add(time.Duration(l.oneWay.Load()))}:
+			case cable <- packet{append([]byte(nil), buffer[:n]...), time.Now().Add(time.Duration(l.oneWay.Load())), atSender.Load() + 1}:
 			case <-ctx.Done():
 				return
 			}
@@ -165,6 +196,7 @@ func (l *link) carry(ctx context.Context, to io.Writer, from io.Reader, count fu
 				return
 			}
 		}
+		atReceiver.Store(max(atReceiver.Load(), p.turns))
 		pass, last := count(len(p.data))
 		if _, err := to.Write(p.data[:pass]); err != nil || last {
 			return

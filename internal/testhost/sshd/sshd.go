@@ -55,8 +55,8 @@ func Start(dir string, options ...string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The default key exchange is post-quantum, and most of a login's time.
-	s, err := prepare(dir, listener.Addr().(*net.TCPAddr).Port, options, "KexAlgorithms curve25519-sha256")
+	// The default key exchange is post-quantum, and most of a login's time. The default cipher is slow too.
+	s, err := prepare(dir, listener.Addr().(*net.TCPAddr).Port, options, "KexAlgorithms curve25519-sha256", "Ciphers aes128-gcm@openssh.com")
 	if err != nil {
 		listener.Close()
 		return nil, err

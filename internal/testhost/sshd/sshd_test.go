@@ -39,6 +39,28 @@ func TestASessionHasAHomeOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestTheLinkCountsRoundTrips(t *testing.T) {
+	s := testhost.StartSSH(t)
+	echo := ssh(t, s, "cat")
+	input, _ := echo.StdinPipe()
+	printed, _ := echo.StdoutPipe()
+	if err := echo.Start(); err != nil {
+		t.Fatal(err)
+	}
+	ask := func(times int) int {
+		before := s.RoundTrips()
+		for range times {
+			_, _ = input.Write([]byte{'x'})
+			_, _ = printed.Read([]byte{0})
+		}
+		return s.RoundTrips() - before
+	}
+	ask(2) // the login's own talk ends meanwhile
+	testhost.Equal(t, ask(3), 3)
+	input.Close()
+	testhost.Equal(t, echo.Wait(), nil)
+}
+
 func TestTheLinkFailsOnDemand(t *testing.T) {
 	const lost = "exit status 255"
 	s := testhost.StartSSH(t)

@@ -26,10 +26,11 @@ var image = map[string]string{
 	"etc/nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\n",
 	"etc/profile":       "echo 'Welcome to the sandbox'\nexport FROM_PROFILE=yes\n",
 	// An empty password is what makes sshd accept the method "none". The default
-	// key exchange would take most of a login's time.
+	// key exchange and cipher would take most of a login's time.
 	"etc/sshd_config": "HostKey " + hostKeyPath + `
 PermitEmptyPasswords yes
 KexAlgorithms curve25519-sha256
+Ciphers aes128-gcm@openssh.com
 MaxSessions 1000
 AllowTcpForwarding local
 AllowStreamLocalForwarding no
