@@ -3,6 +3,7 @@ package creel
 import (
 	"context"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/creel/creel/internal/backend"
@@ -22,7 +23,7 @@ func (s *Session) target(r *resolution, lease *sandbox.Lease) *tool.Target {
 	}
 	target := r.baseTarget()
 	target.Guest, target.Saw = lease.Guest, lease.Saw
-	target.Paths, target.Workspace = wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, workspace
+	target.Paths, target.Workspace = wire.Paths{Workdir: plan.Workdir, Home: plan.Home}, slices.Compact(workspace)
 	target.Env = func(ctx context.Context, overrides map[string]string) (map[string]string, error) {
 		return s.commandEnv(ctx, r, lease.Env(), overrides)
 	}

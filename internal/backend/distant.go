@@ -19,6 +19,8 @@ type DistantBackend interface {
 	Backend
 	// Sweep removes what a process that crashed has left on this machine.
 	Sweep()
+	// Reuses reports whether the planned place would have the files of the one that handle leads to.
+	Reuses(handle json.RawMessage, next *Plan) bool
 }
 
 // Distant is a Place on another machine, which has copies of the host's folders in place of mounts.

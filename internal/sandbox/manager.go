@@ -143,12 +143,13 @@ func (m *Manager) Acquire(ctx context.Context, want *Want) (*Lease, error) {
 	var lease *Lease
 	// A second time if it shows only now that the connection to another machine is gone.
 	for range 2 {
-		if !want.isMetBy(e.live) || e.live.guest.Closed() {
-			if err := m.reconcile(ctx, e, want); err != nil {
-				return nil, err
-			}
+		if err = nil; !want.isMetBy(e.live) || e.live.guest.Closed() {
+			err = m.reconcile(ctx, e, want)
 		}
-		if lease, err = e.live.lease(ctx, want.plan, want); !errors.Is(err, wire.ErrTurnedAway) {
+		if err == nil {
+			lease, err = e.live.lease(ctx, want.plan, want)
+		}
+		if !errors.Is(err, wire.ErrTurnedAway) {
 			break
 		}
 	}

@@ -25,7 +25,9 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	defer unlock()
 	earlier, err := m.refresh(ctx, e, name, want.limits())
 	if err != nil {
-		return err
+		if earlier = m.leftBehind(ctx, e, want); earlier == nil {
+			return err
+		}
 	}
 	if earlier == nil && hostpath.Identity(want.Request.Dir) == "" {
 		defer func() {
@@ -80,6 +82,24 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	return nil
 }
 
+// leftBehind returns the record of a sandbox on another machine if want leads elsewhere. That
+// its machine does not answer, perhaps the reason for the change, must not block the new one.
+func (m *Manager) leftBehind(ctx context.Context, e *entry, want *Want) *Record {
+	record, _ := m.registry.load(want.Request.Name)
+	if record == nil || ctx.Err() != nil {
+		return nil
+	}
+	distant, ok := m.backends[record.Backend].(backend.DistantBackend)
+	if !ok {
+		return nil
+	}
+	if _, plan, err := m.Plan(want); err != nil || distant.Reuses(record.Handle, plan) {
+		return nil
+	}
+	m.disconnect(e, false)
+	return record
+}
+
 // prepare is Plan, after it has brought the sandbox's copy of the skills up to date.
 func (m *Manager) prepare(e *entry, want *Want) (*backend.Request, *backend.Plan, error) {
 	b, request, err := m.request(want)
@@ -130,7 +150,9 @@ func (m *Manager) retire(ctx context.Context, e *entry, record *Record, next *ba
 	if handle == nil {
 		return err
 	}
-	if work, _ := m.backends[record.Backend].Work(ctx, handle, false); work.Where != "" && record.Plan.Copying != "" {
+	if work, err := m.backends[record.Backend].Work(ctx, handle, false); err != nil && record.Plan.Copying != "" {
+		e.notices = append(e.notices, fmt.Sprintf("The new sandbox is in another place. The last one, on %s, does not answer, and keeps its files until `creel sandbox recreate`.", record.Plan.Where))
+	} else if work.Where != "" && record.Plan.Copying != "" {
 		e.notices = append(e.notices, fmt.Sprintf("The new sandbox is in another place. What exists only in the last one is kept in %s, until `creel sandbox recreate`.", work.Where))
 	} else if work.Where != "" {
 		e.notices = append(e.notices, fmt.Sprintf("The new container has a fresh root. What was written to the last one is kept in %s; `%s cp` gets at it.", work.Where, record.Backend))

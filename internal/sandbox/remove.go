@@ -35,14 +35,16 @@ func (m *Manager) withRecord(ctx context.Context, name string, do func(*entry, *
 }
 
 func (m *Manager) erase(ctx context.Context, e *entry, record *Record) error {
-	if err := m.discard(ctx, e, record); err != nil {
-		return err
-	}
-	e.notices, e.skillProblems = nil, nil
-	for _, retired := range record.Retired {
-		if err := m.discard(ctx, e, &Record{Origin: Origin{Backend: retired.Backend}, Handle: retired.Handle}); err != nil {
+	for _, place := range append([]Retired{{record.Backend, record.Handle}}, record.Retired...) {
+		err := m.discard(ctx, e, &Record{Origin: Origin{Backend: place.Backend}, Handle: place.Handle})
+		if _, distant := m.backends[place.Backend].(backend.DistantBackend); distant && err != nil && ctx.Err() == nil {
+			failure := fault.From(err)
+			return failure.Kind.Errorf("cannot remove sandbox %s: %s", record.Name, failure.Message).
+				WithFix("%s. If that machine is gone for good, delete %s and %s, and Creel forgets the sandbox", failure.Fix, m.registry.path(record.Name), record.Dir)
+		} else if err != nil {
 			return err
 		}
+		e.notices, e.skillProblems = nil, nil
 	}
 	if m.otherOwner(record.Dir) == "" {
 		if err := hostpath.RemoveTree(record.Dir); err != nil {

@@ -107,9 +107,8 @@ func (p *place) look(ctx context.Context, _ site.Name) (site.State, error) {
 			running.Release()
 		}
 	}
-	whole := len(p.Copies) > 0
 	for name, f := range p.Copies {
-		if whole = whole && (f.Identity == "" || f.Identity == hostpath.Identity(f.Path)); f.Filled {
+		if f.Filled {
 			state.Filled = append(state.Filled, name)
 		}
 	}
@@ -118,10 +117,33 @@ func (p *place) look(ctx context.Context, _ site.Name) (site.State, error) {
 		maps.Copy(state.Env, p.Env)
 	}
 	// A guest whose folder has been deleted would go on in one that nobody can see.
-	if state.Running && !whole {
+	if state.Running && !p.given().intact() {
 		return site.State{}, p.stop(ctx)
 	}
 	return state, nil
+}
+
+// identities has that of each folder, by its path.
+type identities map[string]string
+
+// given returns the folders that the running guest was given.
+func (p *place) given() identities {
+	given := identities{}
+	for _, f := range p.Copies {
+		if f.Identity != "" {
+			given[f.Path] = f.Identity
+		}
+	}
+	return given
+}
+
+func (given identities) intact() bool {
+	for path, identity := range given {
+		if hostpath.Identity(path) != identity {
+			return false
+		}
+	}
+	return len(given) > 0
 }
 
 func (p *place) stop(ctx context.Context) (err error) {
@@ -178,8 +200,14 @@ func (p *place) work(context.Context, site.Name) (holdings site.Holdings, err er
 
 // makeCopies returns false if one that cannot be made again is gone.
 func (p *place) makeCopies(copies []site.Copy) (bool, error) {
-	for _, f := range p.Copies {
-		f.Identity = ""
+	for name, f := range p.Copies {
+		// Without namespaces, a sandbox would go on seeing what it is no longer meant to.
+		if f.Identity = ""; !f.Writable && !slices.ContainsFunc(copies, func(c site.Copy) bool { return c.Name == name }) {
+			if err := f.remove(); err != nil {
+				return false, err
+			}
+			delete(p.Copies, name)
+		}
 	}
 	for _, c := range copies {
 		path := c.At
@@ -221,6 +249,22 @@ func (p *place) makeCopies(copies []site.Copy) (bool, error) {
 		}
 	}
 	return true, p.save(false)
+}
+
+// remove deletes a copy, but for what in it is not the host's.
+func (f *folder) remove() error {
+	if len(f.Skip) == 0 {
+		return hostpath.RemoveTree(f.Path)
+	}
+	skipped := make([]string, len(f.Skip))
+	for i, name := range f.Skip {
+		skipped[i] = filepath.Join(f.Path, name)
+	}
+	var failures error
+	for _, path := range allBut(f.Path, skipped) {
+		failures = errors.Join(failures, hostpath.RemoveTree(path))
+	}
+	return failures
 }
 
 // skip keeps a path out of the mirror, if it lies in the folder.

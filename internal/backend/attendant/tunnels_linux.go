@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/creel/creel/internal/backend/site"
 	"github.com/creel/creel/internal/confine"
 	"github.com/creel/creel/internal/statefile"
 	"github.com/creel/creel/internal/tree"
@@ -25,6 +26,15 @@ const (
 
 // openGuest passes calls on, each after the changes that were sent before it.
 func (p *place) openGuest() (func(io.ReadWriteCloser), error) {
+	p.mu.Lock()
+	given := p.given()
+	p.mu.Unlock()
+	barrier := func() (wire.Barrier, error) {
+		if !given.intact() {
+			return nil, tree.ErrVanished
+		}
+		return &callBarrier{Barrier: site.Unmirrored{}, mirror: p.mirror.Load()}, nil
+	}
 	conn, err := p.door().Dial(context.Background())
 	if err != nil {
 		return nil, err
@@ -36,15 +46,24 @@ func (p *place) openGuest() (func(io.ReadWriteCloser), error) {
 			<-guest.Ended()
 			tunnel.Close()
 		}()
-		(&wire.Server{Next: guest, Barrier: p.barrier}).Serve(wire.Distant(tunnel))
+		(&wire.Server{Next: guest, Barrier: barrier}).Serve(wire.Distant(tunnel))
 	}, err
 }
 
-func (p *place) barrier() (wire.Barrier, error) {
-	if mirror := p.mirror.Load(); mirror != nil {
-		return mirror, nil
+// callBarrier is the mirror, if the call turns out to wait for one.
+type callBarrier struct {
+	wire.Barrier
+	mirror *tree.Copy
+}
+
+func (b *callBarrier) Await(ctx context.Context, count uint32) error {
+	if count == site.NoMirror {
+		return nil
+	} else if b.mirror == nil {
+		return errors.New("the mirror has stopped")
 	}
-	return nil, errors.New("the mirror has stopped")
+	b.Barrier = b.mirror
+	return b.mirror.Await(ctx, count)
 }
 
 // lockMirror ends the site's mirror. The host has only one at a time, so another attendant

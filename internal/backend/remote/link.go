@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -100,9 +101,7 @@ func (c *caller) program(command, key string) (program string, env map[string]st
 			WithFix("install it on PATH, or set %s to its absolute path", key)
 	}
 	env = map[string]string{}
-	for name, value := range c.env {
-		env[name] = value
-	}
+	maps.Copy(env, c.env)
 	var trusted []string
 	for _, dir := range filepath.SplitList(env["PATH"]) {
 		if hostpath.Avoids(dir, writable) {

@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -167,7 +168,7 @@ func (b *Backend) Look(ctx context.Context, handles []json.RawMessage) []backend
 // Work implements backend.Backend. What cannot be looked into is taken to hold some.
 func (b *Backend) Work(ctx context.Context, raw json.RawMessage, _ bool) (work backend.Work, err error) {
 	h, _ := parse(raw)
-	unknown := backend.Work{Kind: "remote", Where: h.Started.Dir}
+	unknown := backend.Work{Kind: "remote", Where: cmp.Or(h.Started.Dir, h.Route.Root)} // a start that failed has not said where
 	err = b.ask(ctx, raw, func(h *handle, l *link) error {
 		holdings, _, err := site.Work.Call(ctx, l.client, h.Site, nil)
 		if err != nil {
@@ -236,15 +237,21 @@ func (b *Backend) Remove(ctx context.Context, raw json.RawMessage) error {
 	return err
 }
 
+// Reuses implements backend.DistantBackend.
+func (*Backend) Reuses(raw json.RawMessage, next *backend.Plan) bool {
+	h, _ := parse(raw)
+	l, ok := next.Settings.(*layout)
+	return ok && l.Route.address == h.Route.address && l.site == h.Site
+}
+
 // Retire implements backend.Backend. A site that the next place will use keeps its files.
 func (b *Backend) Retire(ctx context.Context, raw json.RawMessage, next *backend.Plan) (json.RawMessage, error) {
-	h, exists := parse(raw)
-	if !exists {
+	if _, exists := parse(raw); !exists {
 		return nil, nil
 	} else if next == nil {
 		return nil, b.stopGuest(ctx, raw)
 	}
-	if l, ok := next.Settings.(*layout); ok && l.Route.address == h.Route.address && l.site == h.Site {
+	if b.Reuses(raw, next) {
 		return nil, nil // Start ends the guest, by a way in that may have just been mended
 	}
 	work, err := b.Work(ctx, raw, true)

@@ -54,9 +54,10 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 	var p *place
 	made, err := b.provider.provide(ctx, c, l)
 	if err == nil {
-		p, err = b.startGuest(ctx, c, request, l, h, order)
+		p, err = b.startGuest(ctx, c, request, l, &h, order)
 	}
-	if err != nil && made {
+	// Only a sandbox with a record can be recreated.
+	if err != nil && (made || h.Started.Lost) {
 		return nil, &backend.Leftover{Handle: h.encode(), Err: err}
 	} else if err != nil {
 		return nil, err
@@ -64,7 +65,7 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 	return p, nil
 }
 
-func (b *Backend) startGuest(ctx context.Context, c *caller, request *backend.Request, l *layout, h handle, order site.Order) (*place, error) {
+func (b *Backend) startGuest(ctx context.Context, c *caller, request *backend.Request, l *layout, h *handle, order site.Order) (*place, error) {
 	link, err := b.connect(ctx, c, l.Route)
 	if err != nil {
 		return nil, err
@@ -80,8 +81,8 @@ func (b *Backend) startGuest(ctx context.Context, c *caller, request *backend.Re
 	if h.Started.State = (site.State{}); order.Managed {
 		h.Started.Protection = append([]backend.Protection{managedBy(l.spec)}, h.Started.Protection...)
 	}
-	p := b.newPlace(h, link, state)
-	p.notices = startNotices(request, order, &h)
+	p := b.newPlace(*h, link, state)
+	p.notices = startNotices(request, order, h)
 	return p, nil
 }
 

@@ -85,6 +85,7 @@ func (p *place) explainSync(ctx context.Context, guest *wire.Client, err error) 
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if p.link.client.Closed() {
+		guest.Close() // it may not have noticed yet
 		return p.link.explain(err)
 	}
 	failure, cause := fault.From(err), errors.New("nothing was run")
@@ -118,7 +119,7 @@ func (p *place) open(ctx context.Context, guest *wire.Client, wanted opening, gu
 	if p.mirror != nil && p.mirror.Err() == nil && p.opened.hasRulesOf(wanted) && slices.Equal(p.opened.folders, wanted.folders) {
 		return nil
 	}
-	guest.SetBarrier(nil)
+	guest.SetBarrier(site.Unmirrored{})
 	if p.closeMirror(); len(wanted.folders) == 0 {
 		p.opened = wanted
 		return nil

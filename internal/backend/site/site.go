@@ -5,6 +5,9 @@
 package site
 
 import (
+	"context"
+	"math"
+
 	"github.com/creel/creel/internal/backend"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/tree"
@@ -26,6 +29,19 @@ var (
 	Guest  = wire.Tunnel[Name](wire.FirstAttendantCode + 6)
 	Mirror = wire.Tunnel[Mirroring](wire.FirstAttendantCode + 7)
 )
+
+// Unmirrored is the barrier of calls that wait for no mirror. With it the attendant still turns
+// away a call whose workspace is gone.
+type Unmirrored struct{}
+
+// NoMirror is the count that Unmirrored gives.
+const NoMirror = math.MaxUint32
+
+// Mark implements wire.Barrier.
+func (Unmirrored) Mark(context.Context) (uint32, error) { return NoMirror, nil }
+
+// Await implements wire.Barrier.
+func (Unmirrored) Await(context.Context, uint32) error { return nil }
 
 // Name is that of a site's folder.
 type Name string
