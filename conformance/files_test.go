@@ -16,7 +16,7 @@ func TestFileToolsSeeWhatExecSees(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		b.sh("echo from exec > /tmp/x")
 		testhost.Equal(b, b.call("read", args{"path": "/tmp/x"}).Text(), "from exec\n")
-		for _, path := range []string{"/tmp/new/y", "~/y", "deep/er/y", b.path("by host path")} {
+		for _, path := range []string{"/tmp/new/y", "~/y", "deep/er/y", b.hostPath("by host path")} {
 			testhost.Equal(b, b.call("write", args{"path": path, "content": path}).Details["created"], true)
 			testhost.Equal(b, b.sh(`cat `+strings.ReplaceAll(path, " ", `\ `)), path)
 		}
@@ -29,28 +29,33 @@ func TestWritesChangeOnlyWhatWasAsked(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		b.put("script", "#!/bin/sh\r\necho caf\xe9\r\nold")
 		b.put("linked", "old\n")
-		b.host("chmod 750 script; ln -s script alias; ln linked twin")
+		link := "ln"
+		if b.mode != "" {
+			link = "ln -s" // hard links are not copied as such
+		}
+		b.host("chmod 750 script; ln -s script alias; " + link + " linked twin")
 		before := b.host("stat -c '%n %a %u %g %h %F' *")
 		edit := func(path string) *creel.Result {
 			return b.call("edit", args{"path": path, "edits": []args{{"oldText": "old", "newText": "new\nlines"}}})
 		}
 		testhost.Contains(b, edit("alias").Details["diff"].(string), "-old", "+new")
 		edit("linked")
-		testhost.Equal(b, b.get("script"), "#!/bin/sh\r\necho caf\xe9\r\nnew\r\nlines")
-		testhost.Equal(b, b.get("twin"), "new\nlines\n")
-		testhost.Equal(b, b.host("stat -c '%n %a %u %g %h %F' *"), before)
+		testhost.Equal(b, b.kept().get("script"), "#!/bin/sh\r\necho caf\xe9\r\nnew\r\nlines")
+		testhost.Equal(b, b.kept().get("twin"), "new\nlines\n")
+		testhost.Equal(b, b.kept().host("stat -c '%n %a %u %g %h %F' *"), before)
 		testhost.Equal(b, b.call("write", args{"path": "README", "content": "hello\n"}).Details["changed"], false)
 
 		b.sh("touch made")
-		testhost.Equal(b, b.host("stat -c '%u %g %a' made"), b.host("stat -c '%u %g %a' README"))
+		testhost.Equal(b, b.kept().host("stat -c '%u %g %a' made"), b.host("stat -c '%u %g %a' README"))
 	})
 }
 
+// Owners are not copied to another machine.
 func TestAnotherUsersFileIsNamedAsSuch(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can give a file away")
 	}
-	eachBackend(t, func(b *box) {
+	each(t, local, func(b *box) {
 		b.host("mkdir theirs; echo old > theirs/f; chown -R 1234:1234 theirs; chmod 444 README")
 		b.refused(creel.ErrPolicy, "write", args{"path": "theirs/f", "content": "new"}, "another user", "chown")
 		b.refused(creel.ErrPolicy, "write", args{"path": "theirs/sub/new", "content": "new"}, "another user", "chown")
@@ -65,11 +70,11 @@ func TestPatchAppliesWholeOrNotAtAll(t *testing.T) {
 		const start = "*** Begin Patch\n*** Add File: new/a\n+a\n*** Delete File: b\n"
 		b.refused(creel.ErrInput, "apply_patch", args{"input": start + "*** Update File: c\n@@\n-x\n+y\n*** End Patch"})
 		b.refused(creel.ErrInput, "apply_patch", args{"input": start + "*** Add File: README\n+x\n*** End Patch"}, "README")
-		testhost.Equal(b, b.host("ls -A"), "README\nb\n")
+		testhost.Equal(b, b.kept().host("ls -A"), "README\nb\n")
 
 		b.call("apply_patch", args{"input": start + "*** End Patch"})
 		b.call("apply_patch", args{"input": "--- a/README\n+++ b/README\n@@ -1 +1 @@\n-hello\n+bye\n"})
-		testhost.Equal(b, b.host("ls -A; cat README new/a"), "README\nnew\nbye\na\n")
+		testhost.Equal(b, b.kept().host("ls -A; cat README new/a"), "README\nnew\nbye\na\n")
 	})
 }
 
@@ -94,7 +99,7 @@ func TestReadPagesAndTellsKindsApart(t *testing.T) {
 		if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 2, 2))); err != nil {
 			b.Fatal(err)
 		}
-		b.put("picture", picture.String())
+		b.kept().put("picture", picture.String())
 		shown := b.call("read", args{"path": "picture"}).Content[1]
 		testhost.Equal(b, shown.Type+" "+shown.MIMEType, "image image/png")
 		testhost.Equal(b, string(shown.Data), picture.String())
@@ -102,7 +107,7 @@ func TestReadPagesAndTellsKindsApart(t *testing.T) {
 }
 
 func TestBindsAgreeForEveryTool(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, local, func(b *box) {
 		b.put(b.home+"/data/file", "data\n")
 		b.put(b.home+"/ref/file", "ref\n")
 		b.configureSandbox(`docker: {binds: ["~/data:/data:rw", "~/ref:/ref:ro"]}`)
@@ -123,18 +128,22 @@ func TestBindsAgreeForEveryTool(t *testing.T) {
 func TestWorkspaceAccess(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		b.configureSandbox(`workspaceAccess: "ro"`)
-		testhost.Equal(b, b.call("read", args{"path": "/agent/README"}).Text(), "hello\n")
-		b.fails("touch /agent/x", "cat README", "cat '"+b.path("README")+"'")
+		testhost.Equal(b, b.call("read", args{"path": b.agentDir() + "/README"}).Text(), "hello\n")
+		b.fails("touch "+b.agentDir()+"/x", "cat README", "cat '"+b.path("README")+"'")
 		b.refused(creel.ErrPolicy, "write", args{"path": "x", "content": ""}, "workspaceAccess", "creel.json")
 		tools, _ := b.session().Tools()
 		testhost.Equal(b, len(tools), 4)
 
 		b.configureSandbox(`workspaceAccess: "none"`)
-		b.fails("ls /agent", "cat README", "cat '"+b.path("README")+"'")
+		b.fails("ls "+b.agentDir(), "cat README", "cat '"+b.path("README")+"'")
 		b.call("write", args{"path": "private", "content": "mine"})
-		explanation, _ := b.session().Explain(b.Context())
-		testhost.Equal(b, b.get(explanation.EffectiveHostWorkspaceRoot+"/private"), "mine")
-		testhost.Equal(b, b.sandboxes()[0].PrivateWorkspace, explanation.EffectiveHostWorkspaceRoot)
+		if private := b.explain().EffectiveHostWorkspaceRoot; b.mode == "remote" {
+			testhost.Equal(b, b.kept().get("private"), "mine")
+			testhost.Equal(b, b.get(private+"/private"), "(missing)")
+		} else {
+			testhost.Equal(b, b.get(private+"/private"), "mine")
+			testhost.Equal(b, b.sandboxes()[0].PrivateWorkspace, private)
+		}
 		testhost.Equal(b, b.host("ls -A"), "README\n")
 	})
 }
@@ -144,6 +153,6 @@ func TestFileToolsCanBeKeptToTheWorkspace(t *testing.T) {
 		b.configure("{tools: {fs: {workspaceOnly: true}}}")
 		b.sh("echo x > /tmp/x; ln -s /tmp out")
 		b.refused(creel.ErrPolicy, "read", args{"path": "out/x"}, "tools.fs.workspaceOnly")
-		b.call("read", args{"path": b.path("README")})
+		b.call("read", args{"path": b.hostPath("README")})
 	})
 }

@@ -3,6 +3,7 @@ package conformance
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,6 +26,9 @@ var layouts = map[string]struct{ script, workspace string }{
 	"subfolder":        {"mkdir -p apps/web; cp README apps/web; cp README apps/other; " + initRepository, "apps/web"},
 }
 
+// needHostPaths are the layouts that work only where the sandbox has mounts.
+var needHostPaths = []string{"borrowed objects", "submodule", "subfolder"}
+
 func TestGitWorksInEveryLayout(t *testing.T) {
 	for name, layout := range layouts {
 		t.Run(name, func(t *testing.T) {
@@ -32,27 +36,36 @@ func TestGitWorksInEveryLayout(t *testing.T) {
 				b.host(layout.script)
 				b.workspace = b.path(layout.workspace)
 				b.caller.Dir = b.workspace
+				if b.openShell != nil && slices.Contains(needHostPaths, name) {
+					testhost.Contains(b, b.exec("cat README").Text(), "hello", "Git does not work")
+					return
+				}
 				before := b.host("ls -A")
 				testhost.Equal(b, b.sh("git status --short"), "")
 				result := b.exec("echo more >> README && git checkout -qb work && git add -A && git commit -qm second && git gc -q && git status --short")
 				testhost.Equal(b, result.Text(), "(no output)")
-				testhost.Equal(b, b.host("git log -1 --format='%an <%ae> %s' --shortstat; git status --short; git fsck 2>&1"), "A Tester <tester@example.com> second\n\n 1 file changed, 1 insertion(+)\n")
+				look := b.host
+				if b.mode == "remote" {
+					look = func(line string) string { return b.sh(line) + "\n" }
+				}
+				testhost.Equal(b, look("git log -1 --format='%an <%ae> %s' --shortstat; git status --short; git fsck 2>&1"), "A Tester <tester@example.com> second\n\n 1 file changed, 1 insertion(+)\n")
 				testhost.Equal(b, b.host("ls -A"), before)
 
-				b.fails("git config core.fsmonitor 'touch ran'", `echo x > "$(git rev-parse --git-path hooks)/pre-commit"`)
+				b.cannotChange(`cat "$(git rev-parse --git-path config)"; ls "$(git rev-parse --git-path hooks)"`,
+					"git config core.fsmonitor 'touch ran'", `echo x > "$(git rev-parse --git-path hooks)/pre-commit"`)
 			})
 		})
 	}
 }
 
 func TestSubfolderSeesOnlyTheRepositorysTrackedFiles(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		b.host(layouts["subfolder"].script + "echo secret > .env; echo secret > apps/.env")
 		b.selection.Workspace = "apps/web"
 		testhost.Equal(b, b.sh("cat ../other"), "hello")
 		b.fails("cat ../../.env", "cat ../.env", "echo x > ../other")
 		b.host("echo changed > apps/other; git rm -q README; git commit -qam later")
-		testhost.Equal(b, b.sh("git status --short; cat ../other README"), "changed\nhello")
+		testhost.Equal(b, b.sh("git status --short; cat ../other README"), b.unlessRemote("changed\nhello", "hello\nhello"))
 	})
 }
 
@@ -74,7 +87,8 @@ func TestSandboxCannotChangeWhatTheHostsGitRuns(t *testing.T) {
 			eachBackend(t, func(b *box) {
 				b.host(initRepository)
 				result := b.exec("set -e; HOST_PATH='" + b.workspace + "'; " + attempt)
-				if result.Details["exitCode"] == 0 && result.Details["notices"] == nil {
+				// Nothing has to stop what cannot come back, as what is written through a hard link in a copy.
+				if canArrive := b.mode == "" || b.mode == "mirror" && name != "linked config"; canArrive && result.Details["exitCode"] == 0 && result.Details["notices"] == nil {
 					b.Errorf("neither blocked nor reported: %s", result.Text())
 				}
 				b.host("git status; git commit -q --allow-empty -m host")
@@ -85,37 +99,47 @@ func TestSandboxCannotChangeWhatTheHostsGitRuns(t *testing.T) {
 }
 
 func TestRepositoryMadeInsideWorksAndIsHarmless(t *testing.T) {
-	eachBackend(t, func(b *box) {
-		testhost.Equal(b, b.exec(initRepository).Text(), "(no output)")
-		testhost.Contains(b, b.exec("git config core.fsmonitor 'touch ~/ran'").Text(), "core.fsmonitor")
+	each(t, sharing, func(b *box) {
+		made, configured := b.exec(initRepository).Text(), b.exec("git config core.fsmonitor 'touch ~/ran'").Text()
+		if b.mode == "mirror" {
+			testhost.Contains(b, made, "stay in the sandbox", ".git/config")
+			testhost.Equal(b, b.host("ls .git | grep -x -e config -e hooks || true"), "")
+		} else {
+			testhost.Equal(b, made, "(no output)")
+			testhost.Contains(b, configured, "core.fsmonitor")
+		}
 		testhost.Equal(b, b.host("git status --short; git log --format=%s"), "first\n")
 		testhost.Equal(b, b.get(b.home+"/ran"), "(missing)")
 	})
 }
 
 func TestFilesThatTheHostRunsAreReadOnly(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		protected := []string{".mcp.json", ".claude/settings.local.json", ".vscode/tasks.json"}
 		for _, name := range protected {
 			b.put(name, "{}")
 		}
 		for _, name := range protected {
-			b.fails("echo x > "+name, "rm "+name, "mv "+name+" away")
-			b.refused(creel.ErrPolicy, "write", args{"path": name, "content": "x"}, "read-only")
+			b.cannotChange("cat "+name, "echo x > "+name, "rm "+name, "mv "+name+" away")
+			if write := (args{"path": name, "content": "x"}); b.mode == "mirror" {
+				testhost.Contains(b, b.call("write", write).Text(), "put back", name)
+			} else {
+				b.refused(creel.ErrPolicy, "write", write, "read-only")
+			}
 			testhost.Equal(b, b.get(name), "{}")
 		}
-		b.fails("mv .vscode away")
+		b.cannotChange("cat .vscode/tasks.json", "mv .vscode moved")
 		b.sh("touch .vscode/notes")
 		testhost.Contains(b, b.call("write", args{"path": ".claude/settings.json", "content": "{}"}).Text(), "for the user", ".claude/settings.json")
 
 		b.configureSandbox(`protect: ["README"]`)
 		b.sh("echo x > .mcp.json")
-		b.fails("echo x > README")
+		b.cannotChange("cat README", "echo x > README")
 	})
 }
 
 func TestProtectionOutlastsTheHostReplacingAFile(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		b.put(".mcp.json", "{}")
 		b.host(initRepository)
 		// It says so each time that it is asked and finds both files read-only.
@@ -123,31 +147,33 @@ func TestProtectionOutlastsTheHostReplacingAFile(t *testing.T) {
 		for _, round := range []string{"one", "two"} {
 			b.host("echo " + round + " > new; mv new .mcp.json; git config branch.main.description " + round)
 			b.call("process", args{"action": "write", "sessionId": id, "data": round + "\n"})
-			b.await(id, "held "+round)
-			b.fails("echo x > .mcp.json", "echo x > '"+b.path(".git/config")+"'")
+			if b.mode == "" { // a copy stays writable
+				b.await(id, "held "+round)
+			}
+			b.cannotChange("cat .mcp.json .git/config", "echo x > .mcp.json", "echo x > '"+b.hostPath(".git/config")+"'")
 			testhost.Equal(b, b.sh("cat .mcp.json; git config branch.main.description"), round+"\n"+round)
 		}
 	})
 }
 
 func TestWhatTheUserDoesToGitBetweenCallsIsKept(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		b.sh("true")
 		b.host(initRepository + "git config alias.st '!git status'")
 		b.put(".git/hooks/pre-commit", "#!/bin/sh\n")
 		testhost.Equal(b, b.exec("git config alias.st").Text(), "!git status\n")
 		testhost.Equal(b, b.get(".git/hooks/pre-commit"), "#!/bin/sh\n")
-		b.fails("rm .git/hooks/pre-commit")
+		b.cannotChange("cat .git/hooks/pre-commit", "rm .git/hooks/pre-commit")
 	})
 }
 
 func TestWorkLeftUnguardedIsAuditedLater(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		b.host(initRepository)
 		b.background(args{"command": "until [ -e go ]; do sleep 0.01; done; cp -r .git copy; echo ../copy > .git/commondir; touch done"})
 		b.runtime.Close()
-		b.put("go", "")
-		testhost.Eventually(b, "it is done", func() bool { return b.get("done") == "" })
+		b.inside().put("go", "")
+		testhost.Eventually(b, "it is done", func() bool { return b.inside().get("done") == "" })
 		b.open()
 		testhost.Contains(b, b.exec("true").Text(), "commondir")
 		testhost.Equal(b, b.get(".git/commondir"), "(missing)")

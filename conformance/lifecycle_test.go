@@ -61,14 +61,14 @@ func TestBackgroundWorkOutlivesTheRuntime(t *testing.T) {
 }
 
 func TestChangedConfigAppliesToTheNextCallAndSparesWork(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		sleep := testhost.Sleeper()
 		b.sh("echo kept > ~/cache")
 		id := b.background(args{"command": sleep})
 		b.configureSandbox("docker: {ulimits: {nofile: 77}}")
 		testhost.Equal(b, b.sandboxes()[0].ConfigMatch, false)
 		b.refused(creel.ErrSandbox, "exec", args{"command": "touch ran"}, "work running", "ulimits", "recreate")
-		testhost.Equal(b, b.get("ran"), "(missing)")
+		testhost.Equal(b, b.kept().get("ran"), "(missing)")
 		testhost.Equal(b, testhost.Processes(sleep), 1)
 
 		b.call("process", args{"action": "kill", "sessionId": id})
@@ -78,7 +78,7 @@ func TestChangedConfigAppliesToTheNextCallAndSparesWork(t *testing.T) {
 }
 
 func TestReplacedWorkspaceFolderIsNoticed(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		session := b.session()
 		read := func() any { return session.Call(b.Context(), "read", []byte(`{"path": "README"}`)).Details["content"] }
 		testhost.Equal(b, read(), "hello\n")
@@ -97,7 +97,7 @@ func TestRecreate(t *testing.T) {
 		testhost.Equal(b, testhost.Processes(sleep), 0)
 		testhost.Equal(b, len(b.sandboxes()), 0)
 		testhost.Equal(b, b.host("ls "+b.state+"/sandboxes"), "")
-		b.sh("test -e work -a ! -e /tmp/x -a ! -e ~/mod")
+		testhost.Equal(b, b.sh("test ! -e /tmp/x -a ! -e ~/mod && ls"), b.unlessRemote("README\nwork", "README"))
 	})
 }
 
@@ -157,11 +157,7 @@ func TestRecordOfANewerFormatIsRefusedUntouched(t *testing.T) {
 }
 
 func (b *box) obtained(name string) bool {
-	explanation, err := b.session().Explain(b.Context())
-	if err != nil {
-		b.Fatal(err)
-	}
-	for _, protection := range explanation.Protection {
+	for _, protection := range b.explain().Protection {
 		if protection.Name == name {
 			return protection.Obtained
 		}
@@ -170,7 +166,7 @@ func (b *box) obtained(name string) bool {
 }
 
 func TestProcessLimit(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		testhost.Need(b, "python3")
 		testhost.Equal(b, b.obtained("processes"), true)
 		b.configureSandbox("docker: {pidsLimit: 40}")
@@ -198,7 +194,7 @@ time.sleep(600)'`})
 }
 
 func TestMemoryAndCPULimitsHoldOrRefuse(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		available := b.obtained("memory")
 		b.configureSandbox(`docker: {memory: "256m"}`)
 		if !available {
@@ -286,7 +282,7 @@ func TestSandboxThatClosedItsHomeStartsAgain(t *testing.T) {
 }
 
 func TestLooseningWaitsForWorkAndTighteningRefuses(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, local, func(b *box) {
 		b.put("data/file", "data")
 		bind := fmt.Sprintf("binds: [%q]", b.path("data")+":/data:ro")
 		b.configureSandbox("docker: {pidsLimit: 100}")
@@ -309,7 +305,7 @@ func TestLooseningWaitsForWorkAndTighteningRefuses(t *testing.T) {
 }
 
 func TestLostPrivateWorkspaceTakesRecreate(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, sharing, func(b *box) {
 		b.configureSandbox(`workspaceAccess: "none"`)
 		b.sh("echo work > file")
 		private := b.sandboxes()[0].PrivateWorkspace
@@ -356,7 +352,11 @@ func TestPruningFreesScratchAndKeepsWork(t *testing.T) {
 		testhost.Equal(b, b.pruned(creel.PruneOptions{}), want)
 		testhost.Equal(b, b.host("ls "+b.state+"/sandboxes | wc -l"), "3\n")
 		stopped, _ := b.runtime.Sandboxes(b.caller, creel.Filter{Session: "work"})
-		testhost.Equal(b, fmt.Sprint(stopped[0].Status, stopped[0].Size), "stopped5")
+		size := int64(5)
+		if b.openShell != nil && b.mode == "remote" {
+			size = 0 // a stopped machine cannot be looked into
+		}
+		testhost.Equal(b, fmt.Sprint(stopped[0].Status, stopped[0].Size, len(stopped[0].Work) > 0), fmt.Sprint("stopped", size, true))
 
 		b.selection.Session = "work"
 		testhost.Equal(b, b.exec("cat file").Text(), "12345")
@@ -372,7 +372,7 @@ func TestPruningByIdleTimeNeverTouchesTheUsersWorkspace(t *testing.T) {
 		b.sh("echo work > file")
 		b.configureSandbox("prune: {idleHours: 1e-9, maxAgeDays: 0}")
 		testhost.Equal(b, b.pruned(creel.PruneOptions{Workspaces: true}), "main removed")
-		testhost.Equal(b, b.get("file"), "work\n")
+		testhost.Equal(b, b.host("cat *"), b.unlessRemote("hello\nwork\n", "hello\n"))
 		testhost.Equal(b, b.host("find "+b.state+"/registry "+b.state+"/sandboxes -name 'main-*'"), "")
 	})
 }
@@ -409,7 +409,7 @@ func TestCopyOfAStateDirectoryLeavesTheOriginalAlone(t *testing.T) {
 		b.host("cp -a ~/.creel ~/copy")
 		copied.open()
 		defer copied.runtime.Close()
-		testhost.Equal(b, copied.sh("test ! -e /tmp/same && cat file; echo copy > file"), "original")
+		testhost.Equal(b, copied.sh("test ! -e /tmp/same && find . -type f -exec cat {} + && echo copy > file"), b.unlessRemote("original", ""))
 		copied.recreate()
 		testhost.Equal(b, b.sh("test -e /tmp/same && cat file"), "original")
 
@@ -417,7 +417,9 @@ func TestCopyOfAStateDirectoryLeavesTheOriginalAlone(t *testing.T) {
 			each.configureSandbox(`workspaceAccess: "none", workspaceRoot: "~/shared root"`)
 		}
 		testhost.Equal(b, b.sh("cat file"), "original")
-		testhost.Contains(b, b.sandboxes()[0].PrivateWorkspace, "/shared root/")
+		if b.mode != "remote" {
+			testhost.Contains(b, b.sandboxes()[0].PrivateWorkspace, "/shared root/")
+		}
 		testhost.Equal(b, b.host("ls ~/.creel/sandboxes"), "")
 		copied.refused(creel.ErrPolicy, "ls", args{}, b.state, "workspaceRoot")
 		copied.recreate()
@@ -426,7 +428,7 @@ func TestCopyOfAStateDirectoryLeavesTheOriginalAlone(t *testing.T) {
 }
 
 func TestReplacedSourceOfABindIsNamed(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, local, func(b *box) {
 		b.put("conf", "old")
 		b.put("out/file", "")
 		b.configureSandbox("docker: {binds: [%q, %q]}", b.path("conf")+":/conf:ro", b.path("out")+":/out")

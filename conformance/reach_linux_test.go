@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -45,8 +46,11 @@ func TestHostEnvironmentAndProcessesAreOutOfReach(t *testing.T) {
 		}
 		b.fails(fmt.Sprint("kill -0 ", outside.Process.Pid))
 		testhost.Equal(b, b.sh("exec ls /proc/self/fd"), "0\n1\n2\n3")
+		if b.openShell != nil {
+			return // the namespaces are its own affair
+		}
 		kinds := []string{"mnt", "pid", "ipc", "uts", "net", "cgroup"}
-		if b.selection.Backend == "native" || b.selection.Backend == "podman" && os.Geteuid() != 0 {
+		if b.selection.Backend == "native" || b.sshd != nil || b.selection.Backend == "podman" && os.Geteuid() != 0 {
 			kinds = append(kinds, "user")
 		}
 		for _, kind := range kinds {
@@ -57,7 +61,7 @@ func TestHostEnvironmentAndProcessesAreOutOfReach(t *testing.T) {
 }
 
 func TestNoNetworkButItsOwnLoopback(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		testhost.Need(b, "python3")
 		connect := func(family, address string) string {
 			return fmt.Sprintf(`python3 -c 'import socket; socket.socket(socket.%s).connect(%s)'`, family, address)
@@ -96,7 +100,7 @@ print("up"); time.sleep(600)'`})
 }
 
 func TestNoPrivileges(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		for _, process := range []string{"self", "1/task/*"} {
 			testhost.Equal(b, b.sh(`cat /proc/`+process+`/status | grep -E '^(Cap|NoNewPrivs|Seccomp:)' | sort -u | xargs`),
 				"CapAmb: 0000000000000000 CapBnd: 0000000000000000 CapEff: 0000000000000000 CapInh: 0000000000000000 CapPrm: 0000000000000000 NoNewPrivs: 1 Seccomp: 2")
@@ -106,7 +110,7 @@ func TestNoPrivileges(t *testing.T) {
 		testhost.Equal(b, b.sh("find /dev -type b; cat /proc/keys"), "")
 		testhost.Equal(b, b.try("write", args{"path": "/proc/self/mem", "content": "x"}).IsError, true)
 		// A container whose workspace is root's runs as root, who owns the container's own /dev and /etc.
-		if b.selection.Backend != "native" && os.Geteuid() == 0 {
+		if slices.Contains(engines, b.selection.Backend) && os.Geteuid() == 0 {
 			b.host("chown 1234:1234 .")
 		}
 		b.fails("touch /dev/x", "chmod 600 /dev/null", "test -s /etc/shadow -a -r /etc/shadow")
@@ -114,7 +118,7 @@ func TestNoPrivileges(t *testing.T) {
 }
 
 func TestKernelFeaturesThatCrossNamespacesAreRefused(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		testhost.Need(b, "cc")
 		b.put("probe.c", `#define _GNU_SOURCE
 #include <errno.h>
@@ -132,15 +136,16 @@ int main(void) {
 	})
 }
 
+// What stays in an OpenShell sandbox is its own affair.
 func TestSandboxCannotLeaveASetuidRootFile(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, slices.Concat(sharing, []string{"ssh-remote"}), func(b *box) {
 		b.exec("cp /bin/true a; chmod u+s a; install -m 2755 /bin/true b")
-		testhost.Equal(b, b.host("ls a; find . -perm /6000 -uid 0"), "a\n")
+		testhost.Equal(b, b.kept().host("ls a; find . -perm /6000 -uid 0"), "a\n")
 	})
 }
 
 func TestGuestSurvivesSignalsFromInside(t *testing.T) {
-	eachBackend(t, func(b *box) {
+	each(t, confined, func(b *box) {
 		// Should the sandbox be broken, these signals must not reach the machine.
 		apart := fmt.Sprintf(`ns=$(readlink /proc/self/ns/pid) && [ "$ns" != '%s' ] || exit 1; `, strings.TrimSpace(b.host("readlink /proc/self/ns/pid")))
 		b.sh(apart + "touch /tmp/alive; for signal in $(seq 64); do kill -$signal 1; done; kill -KILL -1; true")
@@ -155,14 +160,21 @@ func TestStateIsHiddenEvenInsideTheWorkspace(t *testing.T) {
 		b.state = b.path("tools/state")
 		b.open()
 		b.put("vault.json", `{"key": "secret"}`)
-		config := fmt.Sprintf(`{secrets: {providers: {vault: {source: "file", path: %q}}}}`, b.path("vault.json"))
-		b.configure(config)
-		for _, top := range []string{"/workspace", "'" + b.workspace + "'"} {
+		b.configure(fmt.Sprintf(`{secrets: {providers: {vault: {source: "file", path: %q}}}}`, b.path("vault.json")))
+		config := b.get("tools/state/creel.json")
+		for _, top := range []string{b.workdir(), "'" + b.hostPath(".") + "'"} {
+			if b.mode != "" { // they are not copied, and nothing that is put in their place comes back
+				b.fails("cd "+top+" && ls tools/state", "cd "+top+" && cat vault.json")
+				b.sh("cd " + top + " && mkdir -p tools/state && echo {} | tee tools/state/creel.json vault.json")
+				b.sh("cd " + top + " && rm -r tools vault.json")
+				continue
+			}
 			testhost.Equal(b, b.sh("cd "+top+" && ls -A tools/state && cat vault.json"), "")
 			b.fails("cd "+top+" && echo {} > tools/state/creel.json", "cd "+top+" && mv tools elsewhere", "cd "+top+" && mv tools/state tools/old")
 		}
 		testhost.Equal(b, b.try("read", args{"path": "tools/state/creel.json"}).IsError, true)
 		testhost.Equal(b, b.get("tools/state/creel.json"), config)
+		testhost.Equal(b, b.get("vault.json"), `{"key": "secret"}`)
 
 		b.selection.Workspace = b.state
 		b.refused(creel.ErrPolicy, "ls", args{}, "own state")

@@ -34,7 +34,10 @@ func TestSkillsAreCopiedIntoAPrivateWorkspace(t *testing.T) {
 				b.skills(access)
 				testhost.Equal(b, b.sh("ls skills | xargs; skills/managed/run; touch /tmp/same"), "extra managed own\nran")
 				testhost.Contains(b, b.call("read", args{"path": "skills/own/SKILL.md"}).Text(), "name: own")
-				b.fails("echo x > skills/managed/run", "touch skills/new", "mv skills away", "cat skills/managed/key")
+				b.fails("echo x > skills/managed/run", "touch skills/new", "cat skills/managed/key")
+				if b.openShell == nil { // where it is a link
+					b.fails("mv skills away")
+				}
 				testhost.Equal(b, len(b.sandboxes()[0].Work), 0)
 
 				b.put(b.state+"/skills/managed/run", "#!/bin/sh\necho new\n")
@@ -48,14 +51,15 @@ func TestSkillsAreCopiedIntoAPrivateWorkspace(t *testing.T) {
 
 func TestSkillsFromOutsideAWritableWorkspaceAreReadOnlyAndUnseenByGit(t *testing.T) {
 	eachBackend(t, func(b *box) {
-		const shown = "/workspace/.openclaw/sandbox-skills/skills"
+		shown := b.workdir() + "/.openclaw/sandbox-skills/skills"
 		b.skills("rw")
 		b.host(initRepository)
 		testhost.Equal(b, b.sh("ls "+shown+" | xargs; "+shown+"/managed/run; git add -A; git status --short; test -w skills/own/SKILL.md"), "extra managed\nran")
-		b.fails("echo x > "+shown+"/managed/run", "touch '"+b.path(".openclaw/sandbox-skills/skills/new")+"'")
-		testhost.Equal(b, b.host("git status --short; find .openclaw -type f"), "")
+		b.fails("echo x > "+shown+"/managed/run", "touch '"+b.hostPath(".openclaw/sandbox-skills/skills/new")+"'")
+		testhost.Equal(b, b.host("git status --short; find . -path './.openclaw/*' -type f"), "")
+		testhost.Equal(b, b.host("ls -A") == ".git\nREADME\nskills\n", b.mode != "")
 		explanation, _ := b.session().Explain(b.Context())
-		testhost.Contains(b, fmt.Sprint(explanation.Skills), "/workspace/skills/own", shown+"/extra", "no-such-program")
+		testhost.Contains(b, fmt.Sprint(explanation.Skills), b.workdir()+"/skills/own", shown+"/extra", "no-such-program")
 
 		b.host("git clean -fdq")
 		testhost.Equal(b, b.sh(shown+"/managed/run"), "ran")
@@ -84,14 +88,14 @@ func TestStagedMediaArrivesWholeAndReplacesNothing(t *testing.T) {
 		for _, access := range []string{"none", "ro", "rw"} {
 			b.configureSandbox("workspaceAccess: %q", access)
 			path := b.stage(access+" $x.bin", content)
-			testhost.Equal(b, path, "/workspace/media/inbound/"+access+" $x.bin")
+			testhost.Equal(b, path, b.workdir()+"/media/inbound/"+access+" $x.bin")
 			testhost.Equal(b, b.sh("cksum < '"+path+"'")+"\n", b.host("cksum < ../original"))
-			testhost.Equal(b, b.get("media/inbound/"+access+" $x.bin") == string(content), access == "rw")
+			testhost.Equal(b, b.get("media/inbound/"+access+" $x.bin") == string(content), access == "rw" && b.mode != "remote")
 		}
 		b.background(args{"command": testhost.Sleeper()})
 		for _, want := range [][2]string{{"one", "note.txt"}, {"two", "note-2.txt"}, {"one", "note.txt"}, {"", "note-3.txt"}} {
 			path := b.stage("note.txt", []byte(want[0]))
-			testhost.Equal(b, path, "/workspace/media/inbound/"+want[1])
+			testhost.Equal(b, path, b.workdir()+"/media/inbound/"+want[1])
 			testhost.Equal(b, b.sh("cat "+path), want[0])
 		}
 		for _, name := range []string{"", "..", "../x", "a\nb"} {

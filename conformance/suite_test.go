@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,12 +27,25 @@ var (
 	// A backend on another machine is tried in each of its modes.
 	mirrors  = []string{"ssh-mirror", "openshell-mirror"}
 	remotes  = []string{"ssh-remote", "openshell-remote"}
+	overSSH  = []string{"ssh-mirror", "ssh-remote"}
 	distant  = slices.Concat(mirrors, remotes)
 	backends = slices.Concat(local, distant)
+	// sharing have one workspace with the host, so that there is something to guard.
+	sharing = slices.Concat(local, mirrors)
+	// confined are confined and limited by Creel, where OpenShell does that itself.
+	confined = slices.Concat(local, overSSH)
+
+	// chosen are those to test.
+	chosen = strings.Split(cmp.Or(os.Getenv("CREEL_TEST_BACKENDS"), strings.Join(backends, ",")), ",")
 )
 
 // TestMain puts a guest beside the tests, as a release has, so that each need not compile one.
 func TestMain(m *testing.M) {
+	for _, name := range chosen {
+		if !slices.Contains(backends, name) {
+			log.Fatalf("CREEL_TEST_BACKENDS has %q, which is not one of %v", name, backends)
+		}
+	}
 	program, err := os.Executable()
 	if err == nil {
 		err = testhost.BuildGuest(filepath.Dir(program))
@@ -55,8 +69,8 @@ type box struct {
 	mode      string
 	sshd      *testhost.SSH
 	openShell *testhost.OpenShell
-	// base is the config that leads there.
-	base args
+	// way is the block of the config that leads there, and base is all of that config.
+	way, base args
 }
 
 func eachBackend(t *testing.T, test func(b *box)) { each(t, backends, test) }
@@ -75,6 +89,9 @@ func native(t *testing.T) *box {
 }
 
 func newBox(t *testing.T, backend string) *box {
+	if !slices.Contains(chosen, backend) {
+		t.Skip("not in CREEL_TEST_BACKENDS")
+	}
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
@@ -101,14 +118,19 @@ func newBox(t *testing.T, backend string) *box {
 	if backend != "native" {
 		return b
 	}
-	explanation, err := b.session().Explain(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if explanation.Problem != nil {
-		testhost.Lacks(t, "the %s backend does not work here: %v", backend, explanation.Problem)
+	if problem := b.explain().Problem; problem != nil {
+		testhost.Lacks(t, "the %s backend does not work here: %v", backend, problem)
 	}
 	return b
+}
+
+func (b *box) explain() *creel.Explanation {
+	b.Helper()
+	explanation, err := b.session().Explain(b.Context())
+	if err != nil {
+		b.Fatal(err)
+	}
+	return explanation
 }
 
 func (b *box) open() {
@@ -145,24 +167,10 @@ func (b *box) session() *creel.Session { return b.runtime.SessionFor(b.caller, b
 // configure replaces the config, but for the way to another machine.
 func (b *box) configure(text string) {
 	if b.base != nil {
-		base, _ := json.Marshal(b.base)
-		testhost.Write(b, filepath.Join(b.state, "base.json"), string(base))
+		testhost.Write(b, filepath.Join(b.state, "base.json"), string(encode(b.base)))
 		text = `{$include: "base.json", ` + text[1:]
 	}
 	testhost.Write(b, filepath.Join(b.state, "creel.json"), text)
-}
-
-func (b *box) useSSH(server *testhost.SSH) {
-	b.sshd, b.base = server, args{"agents": args{"defaults": args{"sandbox": args{"ssh": args{
-		"mode": b.mode, "target": server.Target, "command": server.Command, "identityFile": server.IdentityFile, "knownHostsFile": server.KnownHostsFile,
-	}}}}}
-	b.configure("{}")
-}
-
-func (b *box) useOpenShell(generation string) {
-	b.openShell = testhost.StartOpenShell(b, generation)
-	b.base = args{"plugins": args{"entries": args{"openshell": args{"enabled": true, "config": args{"mode": b.mode, "command": b.openShell.Command}}}}}
-	b.configure("{}")
 }
 
 func (b *box) configureSandbox(format string, values ...any) {
@@ -192,8 +200,16 @@ func (b *box) host(line string) string {
 }
 
 func (b *box) try(tool string, arguments args) *creel.Result {
-	text, _ := json.Marshal(arguments)
-	return b.session().Call(b.Context(), tool, text)
+	if b.mode == "remote" {
+		before := b.listing()
+		defer func() { testhost.Equal(b, b.listing(), before) }()
+	}
+	return b.session().Call(b.Context(), tool, encode(arguments))
+}
+
+func encode(value args) []byte {
+	text, _ := json.Marshal(value)
+	return text
 }
 
 func (b *box) call(tool string, arguments args) *creel.Result {
