@@ -1,6 +1,7 @@
 package creel
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -132,7 +133,7 @@ func (r *Runtime) describe(ctx context.Context, caller Caller, record *sandbox.R
 
 // Recreate removes the named sandboxes, so that the next call makes each anew. It
 // ends their processes and deletes their homes and private workspaces, but never
-// a workspace of the user's.
+// a workspace of the user's. If one cannot be removed, it goes on with the others.
 func (r *Runtime) Recreate(ctx context.Context, names ...string) error {
 	records, _ := r.sandboxes.Records() // one that cannot be read cannot be named
 	for _, name := range names {
@@ -140,10 +141,9 @@ func (r *Runtime) Recreate(ctx context.Context, names ...string) error {
 			return fault.Input.Errorf("there is no sandbox %q", name).WithFix("`creel sandbox list` shows their names")
 		}
 	}
+	var failure error
 	for _, name := range names {
-		if err := r.sandboxes.Remove(ctx, name); err != nil {
-			return err
-		}
+		failure = cmp.Or(failure, r.sandboxes.Remove(ctx, name))
 	}
-	return nil
+	return failure
 }
