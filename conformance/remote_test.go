@@ -202,24 +202,24 @@ func (b *box) stopByPruning() {
 
 func TestRemoteModeFillsOnceUntilRecreate(t *testing.T) {
 	each(t, remotes, func(b *box) {
-		b.put("doomed", "")
-		b.sh("echo theirs > README; rm doomed")
+		b.host("touch doomed ignored; echo ignored > .gitignore")
+		testhost.Contains(b, b.exec("echo theirs > README; rm doomed").Text(), `"ignored"`, "sync.include", "recreate")
 		b.put("README", "later\n")
 		b.put("added", "")
-		for _, event := range []func(){func() {}, b.reopen, b.stopByPruning, func() { b.configureSandbox(`protect: ["x"], sync: {include: ["y"]}`) }} {
+		for _, event := range []func(){func() {}, b.reopen, b.stopByPruning, func() { b.configureSandbox(`protect: ["x"], sync: {include: ["ignored"]}`) }} {
 			event()
 			testhost.Equal(b, b.sh("ls; cat README"), "README\ntheirs")
 		}
 		b.sh("rm README")
 		b.reopen()
 		testhost.Equal(b, b.sh("ls"), "")
-		testhost.Equal(b, b.host("ls; cat README"), "README\nadded\ndoomed\nlater\n")
+		testhost.Equal(b, b.host("ls; cat README"), "README\nadded\ndoomed\nignored\nlater\n")
 
 		first := b.inside().workspace
 		b.recreate()
 		_, err := os.Lstat(filepath.Dir(first))
 		testhost.Equal(b, os.IsNotExist(err), true)
-		testhost.Equal(b, b.sh("ls; cat README"), "README\nadded\ndoomed\nlater")
+		testhost.Equal(b, b.sh("ls; cat README"), "README\nadded\ndoomed\nignored\nlater")
 	})
 }
 
@@ -370,14 +370,21 @@ func TestLooseningOnAnotherMachineWaitsForWork(t *testing.T) {
 // withoutNamespaces moves to a server whose logins run in a user namespace that may have no others.
 func (b *box) withoutNamespaces() {
 	testhost.Need(b, "bwrap")
-	b.moveToNewServer(`ForceCommand exec bwrap --unshare-user --disable-userns --dev-bind / / sh -c "$SSH_ORIGINAL_COMMAND"`)
+	// It has a root of its own, since there the machine's would belong to an unknown user.
+	mounts := `--dev-bind /dev /dev --bind /proc /proc --bind "$HOME" "$HOME"`
+	for _, dir := range []string{"/usr", "/etc", "/bin", "/lib", "/lib64"} {
+		mounts += " --ro-bind-try " + dir + " " + dir
+	}
+	b.moveToNewServer(`ForceCommand exec bwrap --unshare-user --disable-userns ` + mounts + ` sh -c "$SSH_ORIGINAL_COMMAND"`)
 }
 
 func TestHostWithoutNamespacesIsFencedAndSaysSo(t *testing.T) {
 	each(t, overSSH, func(b *box) {
 		b.withoutNamespaces()
-		if b.obtained("namespaces") || !b.obtained("landlock") {
-			testhost.Lacks(b, "want Landlock and no namespaces: %+v", b.explain())
+		testhost.Equal(b, b.explain().Problem, nil)
+		testhost.Equal(b, b.obtained("namespaces"), false)
+		if !b.obtained("landlock") {
+			testhost.Lacks(b, "this kernel has no Landlock")
 		}
 		secret := b.sshd.Home + "/.ssh/id"
 		b.put(secret, "private key")

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -108,8 +109,14 @@ func (p *place) Notices() []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	notices := p.notices
-	if p.notices = nil; p.mirror != nil {
-		notices = append(notices, p.mirror.Notices()...)
+	if p.notices = nil; p.mirror == nil {
+		return notices
+	}
+	for _, notice := range p.mirror.Notices() {
+		if p.Mode == backend.Remote && strings.Contains(notice, "sandbox.sync.") {
+			notice += " The workspace is copied only once, so a change to that takes `creel sandbox recreate`."
+		}
+		notices = append(notices, notice)
 	}
 	return notices
 }
