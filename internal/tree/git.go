@@ -41,6 +41,14 @@ type gitPath struct {
 // name returns a path as git knows it.
 func (g gitPath) name(path string) string { return strings.TrimPrefix(path, g.dir+"/") }
 
+// common returns the git directory that has its objects and branches.
+func (g gitPath) common() string {
+	if above, found := strings.CutSuffix(parent(g.dir), "/worktrees"); found && g.nested {
+		return above
+	}
+	return g.dir
+}
+
 func (g gitPath) isRebasePlan(path string) bool {
 	return g.role == roleState && slices.Contains([]string{"rebase-merge/git-rebase-todo", "sequencer/todo"}, fold(g.name(path)))
 }

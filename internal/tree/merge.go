@@ -5,74 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
-	"unicode/utf8"
-
-	"github.com/creel/creel/internal/hostpath"
 )
-
-// batch is what the host keeps while it takes in one batch.
-type batch struct {
-	acked, askedAgain bool
-	emptied           map[*folder]bool
-	// held are the paths that must not change, folded. It is nil until the guard has been asked.
-	// The folders above them are in it as false.
-	held      map[string]bool
-	guardDone func()
-	// These are by git directory.
-	clashed, hosts map[string]bool
-}
-
-func newBatch() *batch {
-	return &batch{emptied: map[*folder]bool{}, clashed: map[string]bool{}, hosts: map[string]bool{}}
-}
-
-func (b *batch) close() {
-	if b.guardDone != nil {
-		b.guardDone()
-	}
-	b.guardDone = nil
-}
-
-func (b *batch) hold(path string) {
-	path = fold(path)
-	b.held[path] = true
-	for dir := parent(path); dir != "" && !b.held[dir]; dir = parent(dir) {
-		b.held[dir] = false
-	}
-}
-
-// leadsToHeld reports whether a link at path would decide what a held path is.
-func (b *batch) leadsToHeld(path string) bool {
-	held, listed := b.held[fold(path)]
-	return listed && !held
-}
-
-func (b *batch) holds(path string) bool {
-	for path = fold(path); path != "" && len(b.held) > 0; path = parent(path) {
-		if b.held[path] {
-			return true
-		}
-	}
-	return false
-}
-
-func (m *Mirror) askGuard(b *batch) (err error) {
-	if b.held != nil || m.host.Guard == nil {
-		return nil
-	}
-	var held []string
-	held, b.guardDone, err = m.host.Guard()
-	b.held = map[string]bool{}
-	for _, f := range m.folders {
-		for _, path := range held {
-			if hostpath.Within(path, f.Path) {
-				b.hold(hostpath.Rebase(path, f.Path, f.Name))
-			}
-		}
-	}
-	return err
-}
 
 // leave is how far a change from the copy may go.
 type leave byte
@@ -109,9 +42,7 @@ func (m *Mirror) receiveChange(b *batch, buffer []byte) error {
 	}
 	m.mu.Lock()
 	tooMany := m.known.weight > maxEntries || len(m.untaken) > maxUntaken
-	if len(m.rules) > maxDirty {
-		clear(m.rules)
-	}
+	m.refreshRules(b)
 	m.prepare(in)
 	m.mu.Unlock()
 	if tooMany {
@@ -123,6 +54,17 @@ func (m *Mirror) receiveChange(b *batch, buffer []byte) error {
 		m.merge(in)
 	}
 	return nil
+}
+
+// refreshRules has a batch judged by the ignore files as they are when it begins.
+func (m *Mirror) refreshRules(b *batch) {
+	if !b.begun {
+		m.drain()
+	}
+	if !b.begun && (m.blind || m.rescan) || len(m.rules) > maxDirty {
+		m.forgetRules()
+	}
+	b.begun = true
 }
 
 // prepare finds a spot for what is allowed one.
@@ -139,13 +81,17 @@ func (m *Mirror) prepare(in *incoming) {
 		in.leave = undone
 	case in.holds(in.path):
 		in.leave = besideOnly
+	default:
+		in.leave = allowed
 	}
 	if in.leave > besideOnly {
 		return
 	}
 	in.content.keep = in.content.keep || decides(in.path) != "" || in.git.role == roleRefStore || in.git.role == roleHead || in.git.isRebasePlan(in.path)
-	if in.spot, in.err = m.openSpot(in.path, in.kind != absent); isBlocked(in.err) && in.kind != absent {
-		in.aside = m.asidePath(in.path)
+	in.spot, in.err = m.openSpot(in.path, in.kind != absent)
+	// What an earlier clash has put aside may be in the way too.
+	for tries := strings.Count(in.path, "/") + maxLooks; isBlocked(in.err) && in.kind != absent && tries > 0; tries-- {
+		in.aside = m.asidePath(cmp.Or(in.aside, in.path))
 		in.spot, in.err = m.openSpot(in.aside, true)
 	}
 }
@@ -159,28 +105,6 @@ func (m *Mirror) refuses(path string, isDir bool) bool {
 func (m *Mirror) isOfKind(path string, isDir bool) bool {
 	now, _ := m.look(path) // what cannot be seen cannot be replaced either
 	return now.kind != absent && (now.kind == directory) == isDir
-}
-
-// asidePath gives another name to the first thing above path that is not a folder.
-func (m *Mirror) asidePath(path string) string {
-	blocker := parent(path)
-	for dir := blocker; parent(dir) != ""; dir = parent(dir) {
-		if m.isOfKind(dir, false) {
-			blocker = dir
-		}
-	}
-	dir, name := split(blocker)
-	return dir + "/" + clashName(name, hashOf([]byte(blocker))) + path[len(blocker):]
-}
-
-// clashName is the same for the same content, so that a clash which is met twice is kept once.
-func clashName(name string, hash digest) string {
-	suffix := fmt.Sprintf(".conflict-%x", hash[:4])
-	for len(name)+len(suffix) > maxNameBytes {
-		_, size := utf8.DecodeLastRuneInString(name)
-		name = name[:len(name)-size]
-	}
-	return name + suffix
 }
 
 // merge decides what becomes of a change. To agree to it without making it is to have this
@@ -211,39 +135,6 @@ func (m *Mirror) merge(in *incoming) {
 		delete(m.report.told, in.path)
 	} else if !errors.Is(err, errStays) {
 		m.askAgain(in, err, triedBefore)
-	}
-}
-
-// askAgain does so at once, at the next call, or after a pause, as the failure is likely to last.
-func (m *Mirror) askAgain(in *incoming, err error, triedBefore bool) {
-	m.untaken[in.path] = true
-	m.missing.add(in.path, in.kind)
-	switch {
-	case isOvertaken(err) && !triedBefore:
-		m.resend[in.path], in.askedAgain = true, true
-	case errors.Is(err, errGap):
-		if in.askedAgain {
-			m.resend[in.path] = true
-		}
-	default:
-		if m.report.add(topicFailed, in.path, cause(err)); errors.Is(err, errLocked) || isOvertaken(err) {
-			m.triedAt = time.Time{}
-		} else {
-			m.triedAt = time.Now()
-		}
-	}
-}
-
-func (m *Mirror) refuse(in *incoming) {
-	if len(m.waiting) < maxUntaken { // the others are asked for when the mirror is next opened
-		m.waiting[in.path] = in.isDir
-	}
-	top, v := in.path, m.judge(in.path, in.isDir)
-	if dir := m.topStaying(parent(in.path)); dir != "" {
-		top = dir + "/"
-	}
-	if v.stays() && v != skipped && in.kind != absent {
-		m.report.add(topicOf(v).there(), top, "")
 	}
 }
 
@@ -325,59 +216,4 @@ func (m *Mirror) put(in *incoming, now sight) error {
 		defer m.touch(in.path)
 	}
 	return in.put(now)
-}
-
-// keptCopy is where the copy's version of a file was put.
-type keptCopy struct {
-	name string
-	entry
-}
-
-// keepBoth puts the change beside what is here, under a name of its own.
-func (m *Mirror) keepBoth(in *incoming, t topic) error {
-	if in.err != nil {
-		return in.err
-	}
-	dir, name := split(cmp.Or(in.aside, in.path))
-	names := []string{clashName(name, in.hash), clashName(name, hashOf([]byte(partName())))}
-	if in.kind == directory {
-		names[0] = clashName(name, hashOf([]byte(in.path)))
-	}
-	if in.aside != "" {
-		names = append([]string{name}, names...)
-	}
-	defer func() { in.spot.name = name }()
-	for _, in.spot.name = range names {
-		there, err := m.lookIn(in.spot.dir, dir+"/"+in.spot.name)
-		if there.kind == absent && err == nil {
-			err = in.put(there)
-		} else if there.kind != in.kind || there.hash != in.hash {
-			continue
-		}
-		if in.stamp = (stamp{}); err != nil {
-			return err
-		}
-		m.dropEarlierCopy(in, dir)
-		if t == topicBranch {
-			m.report.add(t, asReference(in.git, dir+"/"+in.spot.name), "")
-		} else if in.kind != directory {
-			m.report.add(t, in.path, "as "+show(dir+"/"+in.spot.name))
-		}
-		return nil
-	}
-	return errChanged
-}
-
-// dropEarlierCopy keeps a file that the sandbox goes on writing from leaving a trail of copies.
-func (m *Mirror) dropEarlierCopy(in *incoming, dir string) {
-	earlier := m.clashes[in.path]
-	m.clashes[in.path] = keptCopy{in.spot.name, in.entry}
-	if !earlier.holdsContent() || earlier.name == in.spot.name || in.git.role != roleWork || !in.holdsContent() {
-		return
-	}
-	in.spot.name = earlier.name
-	if there, err := m.lookIn(in.spot.dir, dir+"/"+earlier.name); err == nil && there.entry == earlier.entry {
-		_ = in.spot.remove(there) // else there is one copy more
-	}
-	in.spot.name = m.clashes[in.path].name
 }

@@ -155,10 +155,7 @@ func (m *Mirror) keepPackedBranches(in *incoming, clash bool) error {
 
 // keepBranch gives a commit of the sandbox's a branch, with a name like the one that it had.
 func (m *Mirror) keepBranch(g gitPath, like, commit string) error {
-	common := g.dir
-	if above, found := strings.CutSuffix(parent(g.dir), "/worktrees"); found && g.nested {
-		common = above
-	}
+	common := g.common()
 	dir, name := split(common + "/" + like)
 	path := dir + "/" + clashName(name, refHash(commit))
 	p, err := m.openSpot(path, true)

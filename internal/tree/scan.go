@@ -161,9 +161,18 @@ func (s *side) visit(path string, deep bool) {
 	case err != nil:
 		s.failed(above, err)
 	default:
-		s.examine(dir, path, deep)
-		unix.Close(dir)
+		defer unix.Close(dir)
+		if s.examine(dir, path, deep); parent(above) != "" && s.known.get(above).kind == absent {
+			if _, name := split(path); isGone(dir, name) {
+				s.mark(above, false) // it may be empty now
+			}
+		}
 	}
+}
+
+func isGone(dir int, name string) bool {
+	now, err := lookAt(dir, name)
+	return err == nil && now.kind == absent
 }
 
 // failed never takes what cannot be seen for deleted.
@@ -192,9 +201,7 @@ func (s *side) examine(dir int, path string, deep bool) {
 		if v := s.judge(path, known.kind == directory); !v.stays() || v == ignored {
 			s.vanished(path)
 		}
-		if delete(s.staying, path); parent(above) != "" && s.known.get(above).kind == absent {
-			s.mark(above, false) // it may be empty now
-		}
+		delete(s.staying, path)
 		return
 	}
 	if v := s.judge(path, now.kind == directory); v.stays() {

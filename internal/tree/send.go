@@ -34,32 +34,6 @@ const (
 	turnDeletedFolder
 )
 
-// maxLooks bounds the wait for git to pause between two writes.
-const maxLooks = 4
-
-// gather brings differing up to date, such that each of git's references in it was seen
-// before the objects were, and each file after the rules that were written before it.
-func (s *side) gather() {
-	for range maxLooks {
-		if s.catchUp(); len(s.differing) == 0 || s.blind {
-			return
-		}
-		age := s.rulesAge
-		if s.drain(); !s.rescan && age == s.rulesAge && (len(s.dirty) == 0 || !s.anyPointerDiffers()) {
-			return
-		}
-	}
-}
-
-func (s *side) anyPointerDiffers() bool {
-	for path := range s.differing {
-		if classify(path).role.pointsToObjects() {
-			return true
-		}
-	}
-	return false
-}
-
 // take returns the changes in the order in which they are to be made. It leaves those for which wait is true.
 func (s *side) take(wait func(change) bool) []change {
 	var changes []change
@@ -77,8 +51,9 @@ func (s *side) take(wait func(change) bool) []change {
 	for path, now := range s.differing {
 		add(path, now)
 	}
-	for i := 0; i < len(changes); i++ {
-		if dir := parent(changes[i].path); changes[i].now.kind != absent && parent(dir) != "" && made[dir] == absent && s.known.get(dir).kind != directory {
+	// A new folder crosses with the first thing in it.
+	for _, c := range changes {
+		for dir := parent(c.path); c.now.kind != absent && parent(dir) != "" && made[dir] == absent && s.known.get(dir).kind != directory; dir = parent(dir) {
 			made[dir] = directory
 			if now, _ := s.look(dir); now.kind == directory { // if not, its content fails too
 				add(dir, now)

@@ -72,7 +72,7 @@ func changeMode(dir int, mode uint16) error {
 	if err := unix.Fstat(dir, &stat); err != nil || uint16(stat.Mode&0o777) == mode {
 		return err
 	}
-	return unix.Fchmod(dir, uint32(stat.Mode&(unix.S_ISGID|unix.S_ISVTX))|uint32(mode))
+	return unix.Fchmod(dir, uint32(uint16(stat.Mode&(unix.S_ISGID|unix.S_ISVTX))|mode))
 }
 
 // owner is whom root must give a file to: that of the one that it replaces, else the folder's.
