@@ -256,7 +256,7 @@ func (s *side) Close() {
 
 func (s *side) release() {
 	if s.watcher != nil {
-		s.watcher.Close()
+		go s.watcher.Close() // the kernel takes many milliseconds over it
 	}
 	for _, f := range s.folders {
 		unix.Close(f.root)
