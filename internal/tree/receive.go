@@ -3,8 +3,6 @@ package tree
 import (
 	"cmp"
 	"errors"
-
-	"golang.org/x/sys/unix"
 )
 
 // errStale says that a change was given as a difference from a version that is not here.
@@ -132,8 +130,7 @@ func (a *arrival) put(seen sight) (err error) {
 	}
 	// A changed file is as new as its arrival, or a clock that is behind would hide it from make.
 	if seen.kind == absent {
-		times := unix.NsecToTimeval(a.modified)
-		_ = unix.Futimes(a.part.fd, []unix.Timeval{times, times}) // then it is as new
+		setModified(a.part.fd, a.modified)
 	}
 	written, _ := lookAtOpen(a.part.fd) // then it has no stamp
 	if err := a.part.commit(seen); err != nil {

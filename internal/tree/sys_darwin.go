@@ -12,6 +12,11 @@ func changeClosedFolder(dir int, name string, mode uint32) error {
 	return unix.Fchmodat(dir, name, mode, unix.AT_SYMLINK_NOFOLLOW)
 }
 
+func setModified(fd int, nanoseconds int64) {
+	times := unix.NsecToTimeval(nanoseconds)
+	_ = unix.Futimes(fd, []unix.Timeval{times, times})
+}
+
 func exchange(dir int, a, b string) error { return unix.RenameatxNp(dir, a, dir, b, unix.RENAME_SWAP) }
 
 func renameExclusive(dir int, from, to string) error {

@@ -3,6 +3,7 @@ package tree
 import (
 	"errors"
 	"strconv"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,10 @@ func openUnnamed(dir int, mode uint32) (int, error) {
 }
 
 func giveName(fd, dir int, name string) error {
+	// Before Linux 6.10 only root may do it the short way.
+	if err := unix.Linkat(fd, "", dir, name, unix.AT_EMPTY_PATH); !errors.Is(err, unix.ENOENT) {
+		return err
+	}
 	return unix.Linkat(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(fd), dir, name, unix.AT_SYMLINK_FOLLOW)
 }
 
@@ -32,6 +37,12 @@ func changeClosedFolder(dir int, name string, mode uint32) error {
 	}
 	defer unix.Close(fd)
 	return unix.Chmod("/proc/self/fd/"+strconv.Itoa(fd), mode)
+}
+
+// setModified leaves the file as new as it is if it fails.
+func setModified(fd int, nanoseconds int64) {
+	times := [2]unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(nanoseconds)}
+	_, _, _ = unix.Syscall6(unix.SYS_UTIMENSAT, uintptr(fd), 0, uintptr(unsafe.Pointer(&times)), 0, 0, 0)
 }
 
 func exchange(dir int, a, b string) error {
