@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"time"
-
-	"github.com/creel/creel/internal/hostpath"
 )
 
 // What changes with no call to carry it is sent once the tree is quiet.
@@ -27,6 +25,7 @@ type Copy struct {
 	side
 	// forced are the paths that the host wants whole, whatever is known of them.
 	forced map[string]bool
+	unused bool
 	// block is for what arrives, beside the buffer for what is here.
 	block [blockBytes]byte
 	// emptiedAt is the last batch that told of an emptied folder, and refilledFor the last that the host has answered.
@@ -42,7 +41,7 @@ func OpenCopy(options Options) (*Copy, error) {
 	if err := c.open(options); err != nil {
 		return nil, err
 	}
-	c.watchesStaying = true
+	c.isCopy, c.watchesStaying, c.unused = true, true, options.Unused
 	return c, nil
 }
 
@@ -113,23 +112,9 @@ func (c *Copy) applyBatch() error {
 	if err := c.reportIfEmptied(); err != nil {
 		return err
 	}
-	rejected := map[string]string{}
-	missing := gaps{}
-	for message := c.in.byte(); message != messageEnd && c.in.err == nil; message = c.in.byte() {
-		if message == messageResend {
-			c.forced[c.readPath()] = true
-			continue
-		}
-		c.in.require(message == messageChange)
-		a := c.readArrival()
-		err := c.apply(a, missing)
-		if isOvertaken(err) {
-			rejected[a.path], c.forced[a.path] = "", true
-		} else if err != nil {
-			rejected[a.path] = cause(err)
-			missing.add(a.path, a.kind)
-		}
-	}
+	isFirst := c.unused && c.known.count == 0
+	c.unused = false
+	rejected := c.applyChanges()
 	if c.in.err != nil {
 		return c.in.err
 	}
@@ -145,72 +130,16 @@ func (c *Copy) applyBatch() error {
 	if c.stirred.Broadcast(); c.drain() {
 		c.onEvents() // those that were taken in here have woken nobody
 	}
-	return c.finishBatch()
-}
-
-// apply makes a change if what it replaces is the version that the host has seen.
-func (c *Copy) apply(a *arrival, missing gaps) error {
-	if c.in.err != nil {
-		return nil
+	err := c.finishBatch()
+	if c.untouched = isFirst; isFirst {
+		c.catchUp() // to watch the new folders
 	}
-	defer a.release()
-	a.spot, a.err = c.openSpot(a.path, a.kind != absent)
-	if c.readContent(a, c.block[:]); c.in.err != nil || a.void {
-		return nil
-	}
-	var now sight
-	var err error
-	if a.spot != nil {
-		now, err = c.lookIn(a.spot.dir, a.path)
-	}
-	switch {
-	case err != nil:
-		return err
-	case now.entry == a.entry && (a.spot != nil || isMissing(a.err)):
-		a.record = now.record
-	case now.kind == special:
-		return errSpecial
-	case now.entry != a.from && now.kind != absent && (now.kind != directory || a.kind != directory):
-		return errChanged
-	case a.err != nil:
-		return a.err
-	case missing.holdUp(a.path, a.kind):
-		return errGap
-	default:
-		if err := c.put(a, now); err != nil {
-			return err
-		}
-	}
-	if c.agree(a.path, a.record); a.kind == directory || decides(a.path) != "" {
-		c.touch(a.path)
-	}
-	delete(c.differing, a.path)
-	return nil
-}
-
-func (c *Copy) put(a *arrival, now sight) error {
-	err := a.put(now)
-	if !errors.Is(err, errNotEmpty) {
-		return err
-	}
-	// A folder stays for what is in it, and crosses again if that does.
-	if c.mark(a.path, true); a.kind == absent {
-		return nil
-	}
-	c.catchUp()
-	for path := range c.differing {
-		if hostpath.Within(parent(path), a.path) {
-			return errChanged
-		}
-	}
-	if c.known.anyBeneath(a.path, c.survives) {
-		return errChanged
-	}
+	c.untouched = false
 	return err
 }
 
 // write adds what differs to the batch, but for the changes that wait.
-func (c *Copy) write(least int, wait func(change) bool) {
+func (c *Copy) write(least int, wait func(*change) bool) {
 	for _, name := range c.emptied(least) {
 		c.out.message(messageEmptied, name)
 		c.emptiedAt, wait = c.sent+1, nil
@@ -233,9 +162,9 @@ func (c *Copy) write(least int, wait func(change) bool) {
 		}
 	}
 	changes := c.take(wait)
-	for i, change := range changes {
+	for _, change := range changes {
 		if c.forced[change.path] {
-			changes[i].from = record{}
+			change.from = record{}
 		}
 	}
 	c.sendAll(changes, c.buffer[:], func(path string, r record) {
@@ -262,7 +191,7 @@ func (c *Copy) finishBatch() error {
 }
 
 // flush sends a batch if there is anything to put in it.
-func (c *Copy) flush(wait func(change) bool) error {
+func (c *Copy) flush(wait func(*change) bool) error {
 	if len(c.differing) == 0 && c.report.empty() && len(c.forced) == 0 {
 		return nil
 	}
@@ -337,7 +266,7 @@ func (c *Copy) flushIfQuiet() error {
 		err = c.reportIfEmptied()
 	case len(c.emptied(anyFile)) > 0: // the next mark or call will tell whether a command did it
 	default:
-		err = c.flush(func(change change) bool {
+		err = c.flush(func(change *change) bool {
 			return quiet < deletionPause && (change.now.kind == absent || change.from.kind == directory && change.now.kind != directory)
 		})
 	}

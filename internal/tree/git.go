@@ -3,6 +3,7 @@ package tree
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // gitFolderPrefix begins the name of each Folder that is a git directory.
@@ -71,7 +72,9 @@ var gitRoles = func() map[string]role {
 }()
 
 // isNamed compares as the most forgiving file system would: macOS ignores case, and some characters.
-func isNamed(name, want string) bool { return len(name) >= len(want) && fold(name) == want }
+func isNamed(name, want string) bool {
+	return len(name) >= len(want) && (name[0] == want[0] || name[0] >= utf8.RuneSelf || want[0] != '.') && fold(name) == want
+}
 
 func fold(name string) string {
 	return strings.ToLower(strings.ToUpper(strings.Map(func(r rune) rune {

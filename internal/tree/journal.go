@@ -27,7 +27,7 @@ const (
 	noteBoot
 )
 
-const maxUnwritten = 1 << 20
+const maxUnwritten = 64 << 10
 
 type journal struct {
 	path  string
@@ -64,9 +64,7 @@ func readJournal(path string) (j *journal, known *records, whole bool, err error
 		}
 		path, r := d.text(), record{entry: d.entry()}
 		r.stamp = stamp{d.signed(), d.signed(), d.signed(), d.signed()}
-		for range d.count(maxFileBytes / blockBytes) {
-			r.blocks = append(r.blocks, d.digest())
-		}
+		r.blocks = d.digests()
 		switch {
 		case d.err != nil:
 			return j, known, false, nil
@@ -126,7 +124,7 @@ func (j *journal) setBoot(boot string) {
 func (j *journal) flush() error {
 	if len(j.unwritten) > 0 && j.err == nil {
 		n, err := j.file.Write(j.unwritten)
-		if j.unwritten = j.unwritten[n:]; err != nil {
+		if j.unwritten = append(j.unwritten[:0], j.unwritten[n:]...); err != nil {
 			return err
 		}
 	}

@@ -189,7 +189,7 @@ func (m *Mirror) sendBatches() error {
 }
 
 // nextBatch waits until there is one to send, and begins it.
-func (m *Mirror) nextBatch() (changes []change, resend map[string]bool, err error) {
+func (m *Mirror) nextBatch() (changes []*change, resend map[string]bool, err error) {
 	var refilledFor, ask uint64
 	m.mu.Lock()
 	for len(changes) == 0 && refilledFor+ask == 0 {

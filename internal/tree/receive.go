@@ -3,6 +3,8 @@ package tree
 import (
 	"cmp"
 	"errors"
+
+	"golang.org/x/sys/unix"
 )
 
 // errStale says that a change was given as a difference from a version that is not here.
@@ -15,12 +17,15 @@ type arrival struct {
 	record
 	target   string // of a link
 	modified int64
+	// size is what a file of the host's has at most.
+	size int
 	// void says that the sender could not read it after all.
 	void bool
 
-	// spot is where it can be put, if anywhere. Its content waits there in part.
+	// spot is where it can be put, if anywhere. Its content waits there in part, or in held.
 	spot    *spot
 	part    *part
+	held    []byte
 	content content
 	// err is why it cannot be put in place.
 	err error
@@ -34,7 +39,9 @@ func (s *side) readArrival() *arrival {
 		a.target = s.in.text()
 		a.entry = entry{kind: symlink, hash: hashOf([]byte(a.target))}
 	case regular:
-		a.modified = s.in.signed()
+		if a.modified = s.in.signed(); s.isCopy {
+			a.size = int(s.in.count(maxFileBytes))
+		}
 		fallthrough
 	default:
 		a.entry = entry{kind: sent.kind, mode: sent.mode}
@@ -45,7 +52,7 @@ func (s *side) readArrival() *arrival {
 	return a
 }
 
-// readContent reads the rest, into a part if the arrival has a spot. It needs no lock.
+// readContent reads the rest, into a part if the arrival has a spot, or with no buffer into held. It needs no lock.
 func (s *side) readContent(a *arrival, buffer []byte) {
 	if a.kind != regular {
 		return
@@ -53,6 +60,8 @@ func (s *side) readContent(a *arrival, buffer []byte) {
 	if a.spot != nil && a.err == nil {
 		a.part, a.err = a.spot.newPart(a.mode)
 	}
+	// Only a difference can turn out to be another file than the host has read.
+	believed := s.isCopy && a.from.kind != regular
 	var old *source
 	last := blockBytes
 	for offset := int64(0); s.in.err == nil; offset += blockBytes {
@@ -63,7 +72,13 @@ func (s *side) readContent(a *arrival, buffer []byte) {
 			return
 		case pieceEnd:
 			claimed := s.in.digest()
-			if a.content.finish(&a.record); a.hash != claimed {
+			if s.isCopy {
+				a.hash, a.blocks = claimed, s.in.digests()
+			}
+			if !believed {
+				a.content.finish(&a.record)
+			}
+			if a.hash != claimed {
 				a.hash, a.blocks, a.err = claimed, nil, cmp.Or(a.err, errStale)
 			}
 			return
@@ -79,11 +94,18 @@ func (s *side) readContent(a *arrival, buffer []byte) {
 			}
 		default:
 			s.in.require(last == blockBytes)
-			block = s.in.bytes(buffer[:piece-pieceBytes])
-			last = len(block)
+			if last = int(piece - pieceBytes); buffer != nil {
+				block = s.in.bytes(buffer[:last])
+			} else if s.in.require(last <= cap(a.held)-len(a.held)); s.in.err == nil {
+				a.held = a.held[:len(a.held)+last]
+				s.in.bytes(a.held[len(a.held)-last:])
+			}
 		}
 		s.in.require(offset < maxFileBytes)
-		if a.content.add(block); a.part != nil && a.err == nil {
+		if !believed {
+			a.content.add(block)
+		}
+		if a.part != nil && a.err == nil {
 			a.err = writeAll(a.part.fd, block)
 		}
 	}
@@ -132,7 +154,10 @@ func (a *arrival) put(seen sight) (err error) {
 	if seen.kind == absent {
 		setModified(a.part.fd, a.modified)
 	}
-	written, _ := lookAtOpen(a.part.fd) // then it has no stamp
+	written, _ := lookAtOpen(a.part.fd)                                          // then it has no stamp
+	if written.mode != a.mode && unix.Fchmod(a.part.fd, uint32(a.mode)) == nil { // some file systems have no modes
+		written.mode = a.mode
+	}
 	if err := a.part.commit(seen); err != nil {
 		return err
 	}

@@ -119,7 +119,7 @@ func (s *side) rulesOf(dir string) *rules {
 	if above := parent(dir); above != "" {
 		r.above, r.verdict = s.rulesOf(above), s.judge(dir, true)
 	}
-	if s.rules[dir] = r; r.verdict.stays() || !s.folderOf(dir).Ignores || classify(dir).role != roleWork {
+	if s.rules[dir] = r; r.verdict.stays() || dir == s.plain || !s.folderOf(dir).Ignores || classify(dir).role != roleWork {
 		return r
 	}
 	files := []string{dir + "/" + ignoreFile}

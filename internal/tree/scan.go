@@ -35,6 +35,10 @@ type scanner struct {
 	staying map[string]bool
 	// watchesStaying has new names in those folders reported too.
 	watchesStaying bool
+	// untouched says that nobody can have changed a file since it arrived.
+	untouched bool
+	// plain is a folder that has just been seen to hold nothing with a say in what is ignored.
+	plain string
 	// spare are the watches that serve only for that.
 	spare map[int]bool
 }
@@ -260,8 +264,16 @@ func (s *side) walk(above int, name, path string, deep bool) (empty bool) {
 		return false
 	}
 	slices.Sort(names)
+	if !slices.ContainsFunc(names, func(name string) bool { return isNamed(name, ".git") || isNamed(name, ignoreFile) }) {
+		s.plain = path
+		s.rulesOf(path)
+		s.plain = ""
+	}
+	known := s.known.byDir[path]
 	for _, name := range names {
-		s.examine(dir, path+"/"+name, deep)
+		if !s.untouched || !known[name].holdsContent() {
+			s.examine(dir, path+"/"+name, deep)
+		}
 	}
 	for name := range s.known.byDir[path] {
 		if _, found := slices.BinarySearch(names, name); !found {

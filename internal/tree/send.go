@@ -35,11 +35,10 @@ const (
 )
 
 // take returns the changes in the order in which they are to be made. It leaves those for which wait is true.
-func (s *side) take(wait func(change) bool) []change {
-	var changes []change
-	made := map[string]kind{}
+func (s *side) take(wait func(*change) bool) []*change {
+	changes, made := make([]*change, 0, len(s.differing)), make(map[string]kind, len(s.differing))
 	add := func(path string, now sight) {
-		c := change{path: path, now: now, from: s.known.get(path), role: classify(path).role}
+		c := &change{path: path, now: now, from: s.known.get(path), role: classify(path).role}
 		if wait != nil && wait(c) {
 			return
 		}
@@ -61,16 +60,16 @@ func (s *side) take(wait func(change) bool) []change {
 		}
 	}
 	var folded map[string]bool
-	for i, c := range changes {
+	for _, c := range changes {
 		if c.now.kind == absent && folded == nil {
 			folded = map[string]bool{}
 			for path := range made {
 				folded[fold(path)] = true
 			}
 		}
-		changes[i].turn = turnOf(c, made, folded)
+		c.turn = turnOf(c, made, folded)
 	}
-	slices.SortFunc(changes, func(a, b change) int {
+	slices.SortFunc(changes, func(a, b *change) int {
 		if a.turn == b.turn && a.now.kind == absent && b.now.kind == absent {
 			return strings.Compare(b.path, a.path) // a folder after what was in it
 		}
@@ -79,7 +78,7 @@ func (s *side) take(wait func(change) bool) []change {
 	return changes
 }
 
-func turnOf(c change, made map[string]kind, folded map[string]bool) int {
+func turnOf(c *change, made map[string]kind, folded map[string]bool) int {
 	deleted := c.now.kind == absent
 	// On macOS, a name that changes only its case is in its own way.
 	inTheWay := deleted && folded[fold(c.path)]
@@ -110,20 +109,45 @@ func turnOf(c change, made map[string]kind, folded map[string]bool) int {
 }
 
 // sendAll writes the changes, and passes each that could not be sent to failed. It needs no lock.
-func (s *side) sendAll(changes []change, buffer []byte, sending func(string, record), failed func(string, error)) {
-	missing := gaps{}
+func (s *side) sendAll(changes []*change, buffer []byte, sending func(string, record), failed func(string, error)) {
+	missing, dir := gaps{}, lastFolder{}
+	defer dir.close()
 	for _, c := range changes {
 		err := errGap
 		if s.out.err != nil {
 			return
 		} else if !missing.holdUp(c.path, c.now.kind) {
-			err = s.send(c, buffer, func(r record) { sending(c.path, r) })
+			err = s.send(c, &dir, buffer, func(r record) { sending(c.path, r) })
 		}
 		if err != nil {
 			missing.add(c.path, c.now.kind)
 			failed(c.path, err)
 		}
 	}
+}
+
+// lastFolder stays open for the next file, which is mostly in the same one.
+type lastFolder struct {
+	path string
+	fd   int
+}
+
+func (l *lastFolder) open(s *side, path string) (fd int, err error) {
+	if l.path != path {
+		l.close()
+		if l.fd, err = s.openDir(path); err != nil {
+			return -1, err
+		}
+		l.path = path
+	}
+	return l.fd, nil
+}
+
+func (l *lastFolder) close() {
+	if l.path != "" {
+		unix.Close(l.fd)
+	}
+	l.path = ""
 }
 
 // notSent takes note of a failure of sendAll.
@@ -137,7 +161,7 @@ func (s *side) notSent(path string, err error) {
 
 // send writes a change as the path is now, and calls sending with that version before the other
 // side can have it. It needs no lock. An error is this path's alone, and the stream is still sound.
-func (s *side) send(c change, buffer []byte, sending func(record)) error {
+func (s *side) send(c *change, last *lastFolder, buffer []byte, sending func(record)) error {
 	begin := func(now sight) {
 		s.out.message(messageChange, c.path)
 		s.out.entry(c.from.entry)
@@ -149,11 +173,10 @@ func (s *side) send(c change, buffer []byte, sending func(record)) error {
 		return nil
 	}
 	above, name := split(c.path)
-	dir, err := s.openDir(above)
+	dir, err := last.open(s, above)
 	if err != nil {
 		return err
 	}
-	defer unix.Close(dir)
 	if c.now.kind == symlink {
 		target, err := readLink(dir, name)
 		if errors.Is(err, unix.EINVAL) {
@@ -176,7 +199,9 @@ func (s *side) send(c change, buffer []byte, sending func(record)) error {
 		return errChanged // it may need objects that are not in this batch
 	}
 	begin(file.sight)
-	s.out.put(binary.AppendVarint(s.out.text, file.seen.modified))
+	if s.out.put(binary.AppendVarint(s.out.text, file.seen.modified)); !s.isCopy {
+		s.out.number(uint64(file.seen.size))
+	}
 	err = file.read(c.path, buffer, func(i int, hash digest, block []byte) {
 		if c.from.hasBlock(i, hash) {
 			s.out.number(pieceSame)
@@ -194,6 +219,11 @@ func (s *side) send(c change, buffer []byte, sending func(record)) error {
 	}
 	sending(file.record)
 	s.out.number(pieceEnd)
-	s.out.bytes(file.hash[:])
+	if s.out.bytes(file.hash[:]); !s.isCopy {
+		s.out.number(uint64(len(file.blocks)))
+		for _, block := range file.blocks {
+			s.out.bytes(block[:])
+		}
+	}
 	return nil
 }

@@ -29,6 +29,8 @@ type folder struct {
 // side is what a Mirror and a Copy have in common: the folders, the record of what the
 // copy has, and what differs from that record here.
 type side struct {
+	// isCopy says that the other side is the host, whose hashes are believed.
+	isCopy           bool
 	folders          map[string]*folder
 	include, exclude gitrepo.Patterns
 	// The stream is closed when life ends.

@@ -213,9 +213,6 @@ func (p *spot) newPart(mode uint16) (_ *part, err error) {
 			return nil, err
 		}
 	}
-	if now, _ := lookAtOpen(made.fd); now.mode != mode {
-		_ = unix.Fchmod(made.fd, uint32(mode)) // some file systems have no modes
-	}
 	return made, nil
 }
 

@@ -28,7 +28,7 @@ const (
 	messageEnd
 )
 
-// A file's content is a series of these, and then the hash of the whole.
+// A file's content is a series of these, and then the hash of the whole. The host adds those of its blocks.
 const (
 	pieceEnd    = iota
 	pieceFailed // the file could not be read, and the change is void
@@ -161,6 +161,13 @@ func (d *decoder) text() string { return string(d.bytes(make([]byte, d.count(2*m
 func (d *decoder) digest() (hash digest) {
 	d.bytes(hash[:])
 	return hash
+}
+
+func (d *decoder) digests() (hashes []digest) {
+	for range d.count(maxFileBytes / blockBytes) {
+		hashes = append(hashes, d.digest())
+	}
+	return hashes
 }
 
 func (d *decoder) entry() (e entry) {

@@ -32,6 +32,8 @@ type Options struct {
 	// Exclude and Include are gitignore patterns, for each folder that Ignores.
 	Exclude []string `json:"exclude"`
 	Include []string `json:"include"`
+	// Unused says that nothing has run in the copy yet, so that what is first put there need not be looked at again.
+	Unused bool `json:"unused,omitempty"`
 	// Journal is the file in which a side keeps its record.
 	Journal string `json:"-"`
 }

@@ -167,6 +167,7 @@ func (p *place) closeMirror() {
 
 func (p *place) options(wanted opening) tree.Options {
 	options := tree.Options{Include: wanted.include, Exclude: wanted.exclude, Journal: p.own("journal")}
+	options.Unused = p.Mode == backend.Mirror && len(p.filled) == 0
 	for _, f := range p.Folders {
 		if slices.Contains(wanted.folders, f.Name) {
 			f.Path, f.OneWay, f.Skip = f.Source, f.OneWay || p.Mode == backend.Remote, slices.Concat(f.Skip, p.Started.Skip[f.Name])
