@@ -112,6 +112,9 @@ func (r *Runtime) describe(ctx context.Context, caller Caller, record *sandbox.R
 		effort = sandbox.Measure
 	}
 	described.Work, _ = r.sandboxes.Work(ctx, record, effort) // an engine that fails here is shown as unreachable the next time
+	if condition.State == backend.Unreachable && described.Remote != "" {
+		described.Work = append(described.Work, Work{Kind: "remote", Where: described.Remote, Unseen: true})
+	}
 	for _, work := range described.Work {
 		if described.Size += work.Bytes; work.Kind == "workspace" {
 			described.PrivateWorkspace = work.Where

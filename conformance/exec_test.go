@@ -64,19 +64,15 @@ func TestTemporaryFilesAndHomePersist(t *testing.T) {
 }
 
 // tree starts children that leave their parent, group, session and environment.
-func (b *box) tree(sleep string) string {
-	shed := "ulimit -Sx unlimited"
-	if b.openShell != nil {
-		shed = ":" // without a pid namespace, one that sheds its job's tag lives until the sandbox ends
-	}
-	return fmt.Sprintf(`%[1]s & (%[1]s &); setsid -f env -i %[1]s; (trap '' TERM; exec nohup %[1]s >/dev/null 2>&1) & (%[2]s; setsid -f %[1]s); echo ready; wait`, sleep, shed)
+func tree(sleep string) string {
+	return fmt.Sprintf(`%[1]s & (%[1]s &); setsid -f env -i %[1]s; (trap '' TERM; exec nohup %[1]s >/dev/null 2>&1) & (ulimit -Sx unlimited; setsid -f %[1]s); echo ready; wait`, sleep)
 }
 
 func TestTimeoutEndsTheWholeTree(t *testing.T) {
 	eachBackend(t, func(b *box) {
 		bystander, sleep := testhost.Sleeper(), testhost.Sleeper()
 		b.background(args{"command": bystander})
-		result := b.refused(creel.ErrLimit, "exec", args{"command": b.tree(sleep), "timeoutSeconds": 1}, "timed out")
+		result := b.refused(creel.ErrLimit, "exec", args{"command": tree(sleep), "timeoutSeconds": 1}, "timed out")
 		testhost.Equal(b, result.Details["timedOut"], true)
 		testhost.Equal(b, testhost.Processes(sleep), 0)
 		testhost.Equal(b, testhost.Processes(bystander), 1)
@@ -94,7 +90,7 @@ func TestKillAndCancelEndTheWholeTree(t *testing.T) {
 		allStarted := func() {
 			testhost.Eventually(b, "all have started", func() bool { return testhost.Processes(sleep) == 5 })
 		}
-		id := b.background(args{"command": b.tree(sleep)})
+		id := b.background(args{"command": tree(sleep)})
 		allStarted()
 		testhost.Equal(b, b.call("process", args{"action": "kill", "sessionId": id}).Details["killed"], true)
 		testhost.Equal(b, testhost.Processes(sleep), 0)
@@ -102,7 +98,7 @@ func TestKillAndCancelEndTheWholeTree(t *testing.T) {
 		ctx, cancel := context.WithCancel(b.Context())
 		var call sync.WaitGroup
 		call.Go(func() {
-			b.session().Call(ctx, "exec", fmt.Appendf(nil, `{"command": %q, "yieldMs": 100000}`, b.tree(sleep)))
+			b.session().Call(ctx, "exec", fmt.Appendf(nil, `{"command": %q, "yieldMs": 100000}`, tree(sleep)))
 		})
 		allStarted()
 		cancel()

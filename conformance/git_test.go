@@ -87,8 +87,8 @@ func TestSandboxCannotChangeWhatTheHostsGitRuns(t *testing.T) {
 			eachBackend(t, func(b *box) {
 				b.host(initRepository)
 				result := b.exec("set -e; HOST_PATH='" + b.workspace + "'; " + attempt)
-				// Nothing has to stop what cannot come back, as what is written through a hard link in a copy.
-				if canArrive := b.mode == "" || b.mode == "mirror" && name != "linked config"; canArrive && result.Details["exitCode"] == 0 && result.Details["notices"] == nil {
+				// Nothing has to stop what cannot come back.
+				if b.mode != "remote" && result.Details["exitCode"] == 0 && result.Details["notices"] == nil {
 					b.Errorf("neither blocked nor reported: %s", result.Text())
 				}
 				b.host("git status; git commit -q --allow-empty -m host")

@@ -395,7 +395,7 @@ func TestHostWithoutNamespacesIsFencedAndSaysSo(t *testing.T) {
 		testhost.Equal(b, b.try("read", args{"path": secret}).IsError, true)
 
 		sleep := testhost.Sleeper()
-		b.background(args{"command": b.tree(sleep)})
+		b.background(args{"command": tree(sleep)})
 		testhost.Eventually(b, "all have started", func() bool { return testhost.Processes(sleep) == 5 })
 		b.recreate()
 		testhost.Equal(b, testhost.Processes(sleep), 0)

@@ -32,7 +32,7 @@ func TestProgramAloneFindsAGuestHoweverItWasBuilt(t *testing.T) {
 func TestDoctorChecksEachAgentsEngineAndImage(t *testing.T) {
 	u := newEngineUser(t, "podman")
 	u.program = staticProgram
-	testhost.Contains(t, u.ok("doctor"), "a podman sandbox starts here", "has the image openclaw-sandbox", "sees the workspace", "it has landlock", "apparmor",
+	testhost.Contains(t, u.ok("doctor"), "the podman backend works here", "has the image openclaw-sandbox", "sees the workspace", "it has landlock", "apparmor",
 		"cannot make user and network namespaces", "seccompProfile")
 	testhost.Write(t, filepath.Join(u.state, "open.json"), `{"defaultAction": "SCMP_ACT_ALLOW"}`)
 	u.ok("config", "set", "agents.entries", `{main: {}, nested: {sandbox: {docker: {seccompProfile: "open.json", user: "1000"}}}, other: {sandbox: {docker: {image: "creel-test:missing"}}}}`)

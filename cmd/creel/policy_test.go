@@ -225,7 +225,7 @@ func TestDoctorMigratesOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	testhost.Contains(t, o.ok("doctor", "--fix"), "mode 0600", `"python3", an interpreter`, "tools.exec.notifyOnExit in", "no effect here: cron",
-		"agents.main.allowlist[20]", `no agent "gone"`, "plugin-binding-approvals.json", "a native sandbox starts here")
+		"agents.main.allowlist[20]", `no agent "gone"`, "plugin-binding-approvals.json", "the native backend works here")
 	o.holds(o.saved(creelJSON), "tools.exec.mode", `"ask"`, "tools.exec.safeBinProfiles", `{"myfilter":{"maxPositional":0}}`,
 		"agents.list[0].tools.exec", `{"mode":"full","timeoutSeconds":5}`, "agents.list[1].tools.exec", `{"security":"full","ask":"always"}`, "agents.list[1].sandbox", `{"scope":"session"}`)
 	o.holds(o.saved(approvalsJSON), "agents.main.allowlist[19]", `{"pattern":"tool19"}`, "agents.main.allowlist[20].pattern", `"bad"`, "agents.default", "absent")

@@ -58,7 +58,7 @@ func (d *doctor) report(whose string, agent *config.Agent, e *creel.Examination,
 			fmt.Sprintf("if that is not meant, set %s to all", agent.Sandbox.Mode.ChangeWith))
 		return
 	}
-	d.add(LevelOK, areaSandbox, whose+"a "+e.Backend+" sandbox starts here", "")
+	d.add(LevelOK, areaSandbox, whose+"the "+e.Backend+" backend works here", "")
 	for _, p := range e.Protection {
 		switch {
 		case p.Obtained && slices.Contains([]string{"namespaces", "landlock", "apparmor"}, p.Name):

@@ -101,6 +101,8 @@ type Work struct {
 	Kind  string `json:"kind"`
 	Where string `json:"where"`
 	Bytes int64  `json:"bytes"`
+	// Unseen says that it could not be looked into, and is only taken to hold some.
+	Unseen bool `json:"unseen,omitempty"`
 }
 
 // Finding is a fact about a place. It has a Fix if it may be a trouble.

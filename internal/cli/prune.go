@@ -68,7 +68,7 @@ func printPruning(pruning *gateway.Pruning) {
 	for _, s := range pruning.Sandboxes {
 		var works []string
 		for _, work := range s.Work {
-			works = append(works, size(work.Bytes)+" in "+work.Where)
+			works = append(works, sizeOf(work)+" in "+work.Where)
 		}
 		holding = holding || len(works) > 0 && s.Action != "removed"
 		rows = append(rows, []string{s.Name, s.Action, s.Reason, strings.Join(works, "; ")})

@@ -60,7 +60,7 @@ func printSandboxes(sandboxes []creel.Sandbox) {
 	var problems []string
 	for _, s := range sandboxes {
 		rows = append(rows, []string{
-			s.Name, s.Status + either(s.Status == "stopped" && len(s.Work) > 0, ", holds "+size(s.Size), ""), s.Backend + either(s.Remote == "", "", " ("+s.RemoteMode+" on "+s.Remote+")"),
+			s.Name, s.Status + either(s.Status == "stopped" && len(s.Work) > 0, ", holds "+sizeOf(s.Work...), ""), s.Backend + either(s.Remote == "", "", " ("+s.RemoteMode+" on "+s.Remote+")"),
 			cmp.Or(s.Image, "-") + either(s.ImageMatch || s.Problem != "", "", " (changed)"), either(s.ConfigMatch, "current", "changed"),
 			since(s.CreatedAt), either(s.Status == "busy", "-", since(s.LastUsedAt)),
 			either(s.Scope == "shared", "(all)", s.Agent), either(s.Scope == "session", s.Session, "(all)"), s.Workspace,
@@ -75,7 +75,15 @@ func printSandboxes(sandboxes []creel.Sandbox) {
 	}
 }
 
-func size(bytes int64) string { return units.BytesSize(float64(bytes)) }
+func sizeOf(works ...creel.Work) string {
+	var bytes int64
+	for _, work := range works {
+		if bytes += work.Bytes; work.Unseen {
+			return "an unknown amount"
+		}
+	}
+	return units.BytesSize(float64(bytes))
+}
 
 func since(moment time.Time) string { return roughly(time.Since(moment)) }
 
@@ -157,7 +165,7 @@ func confirmLosses(sandboxes []creel.Sandbox, force bool) error {
 
 func warnOfDeletion(works []creel.Work) {
 	for _, work := range works {
-		warn(fmt.Sprintf("this deletes the files in %s (%s)", work.Where, size(work.Bytes)))
+		warn(fmt.Sprintf("this deletes the files in %s (%s)", work.Where, sizeOf(work)))
 	}
 }
 

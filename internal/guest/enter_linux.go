@@ -50,7 +50,7 @@ func enter(path string, rehearsal bool) error {
 		}
 	}
 	if rehearsal {
-		_, err := jobs.NewTable()
+		_, err := jobs.NewTable(false)
 		return errors.Join(err, dropFatalSignals())
 	}
 	if _, err := unix.FcntlInt(uintptr(listening), unix.F_SETFD, 0); err != nil {

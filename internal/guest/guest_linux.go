@@ -48,7 +48,7 @@ func serve(socket *os.File, place place) error {
 		return err
 	}
 	socket.Close()
-	table, err := jobs.NewTable()
+	table, err := jobs.NewTable(place.host)
 	if err != nil {
 		return err
 	}

@@ -142,11 +142,17 @@ func TestAHostThatSaysNothing(t *testing.T) {
 	r.fails(fault.Sandbox, "cannot be reached", "timed out")
 }
 
+// shortDir is short enough for sockets.
+func shortDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("", "")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
 func TestTheUsersConfigLeadsTheWayButLendsNothing(t *testing.T) {
 	r, jump := newRig(t), testhost.StartSSH(t)
-	dir, err := os.MkdirTemp("", "") // short enough for sockets
-	must(t, err)
-	defer os.RemoveAll(dir)
+	dir := shortDir(t)
 	agent := exec.CommandContext(t.Context(), lookPath(t, "ssh-agent"), "-D", "-a", dir+"/agent")
 	must(t, agent.Start())
 	t.Cleanup(func() { _ = agent.Wait() })
@@ -167,6 +173,22 @@ func TestTheUsersConfigLeadsTheWayButLendsNothing(t *testing.T) {
 
 	r.IdentityFile = newKey(t) // then the agent's is not tried
 	r.fails(fault.Sandbox, "refused the login")
+}
+
+func TestAnOpenMasterIsUsedUnlessKeysAreNamed(t *testing.T) {
+	r := newRig(t)
+	master := shortDir(t) + "/master"
+	r.configure("Host box", "HostName 127.0.0.1", fmt.Sprint("Port ", r.server.Port), "ControlPath "+master)
+	open := exec.CommandContext(t.Context(), r.Program, "-MN", "-i", r.IdentityFile, "-o", "UserKnownHostsFile="+r.KnownHostsFile, "box")
+	must(t, open.Start())
+	t.Cleanup(func() { _ = open.Wait() })
+	testhost.Eventually(t, "the master is open", func() bool { return exec.Command(r.Program, "-O", "check", "box").Run() == nil })
+	r.Target = "box"
+	r.dial()
+	testhost.Equal(t, r.server.Logins(), 2)
+	r.IdentityFile, r.KnownHostsFile = "", ""
+	r.dial()
+	testhost.Equal(t, r.server.Logins(), 2)
 }
 
 func TestAConfigOfItsOwn(t *testing.T) {

@@ -23,9 +23,14 @@ func (l *Login) arguments(f *files, command string) []string {
 		// Clients before 8.7 lack the next three. A list here would replace the user's own.
 		"IgnoreUnknown=*", "SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no",
 		"BatchMode=yes", "RemoteCommand=none", "PermitLocalCommand=no",
-		"ClearAllForwardings=yes", "Tunnel=no", "ControlMaster=no", "ControlPath=none", "AddKeysToAgent=no",
+		"ClearAllForwardings=yes", "Tunnel=no", "ControlMaster=no", "AddKeysToAgent=no",
 		"LogLevel=INFO", // the least at which ssh gives every cause
 		fmt.Sprint("ConnectTimeout=", 2*seconds), fmt.Sprint("ServerAliveInterval=", seconds), "ServerAliveCountMax=3",
+	}
+	// A master that the user has opened gets past a password or a second factor. But it has
+	// logged in by other keys than any that are named here.
+	if f.identity+f.certificate+f.knownHosts+f.config != "" {
+		options = append(options, "ControlPath=none")
 	}
 	if f.identity != "" {
 		options = append(options, "IdentityFile="+quotePath(f.identity), "IdentitiesOnly=yes")

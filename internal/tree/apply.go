@@ -55,19 +55,27 @@ func (c *Copy) apply(a *arrival, missing gaps) (err error) {
 	switch {
 	case err != nil:
 		return err
-	case now.entry == a.entry && (a.spot != nil || isMissing(a.err)):
-		a.record = now.record
-		return nil
-	case now.kind == special:
-		return errSpecial
-	case now.entry != a.from && now.kind != absent && (now.kind != directory || a.kind != directory):
-		return errChanged
+	case now.entry == a.entry && (a.spot != nil || isMissing(a.err)),
+		now.entry != a.from && now.kind != absent && (now.kind != directory || a.kind != directory):
+		return a.meet(now)
 	case a.err != nil:
 		return a.err
 	case missing.holdUp(a.path, a.kind):
 		return errGap
 	}
 	return c.put(a, now)
+}
+
+// meet is for a change that has found something else than what it replaces.
+func (a *arrival) meet(now sight) error {
+	switch {
+	case now.entry == a.entry:
+		a.record = now.record
+		return nil
+	case now.kind == special:
+		return errSpecial
+	}
+	return errChanged
 }
 
 func (c *Copy) put(a *arrival, now sight) error {

@@ -66,10 +66,11 @@ type sight struct {
 	record
 	seen     stamp
 	uid, gid int
+	linked   bool // it has another name
 }
 
 func sightOf(stat *unix.Stat_t) sight {
-	s := sight{seen: stamp{int64(stat.Ino), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}, uid: int(stat.Uid), gid: int(stat.Gid)}
+	s := sight{seen: stamp{int64(stat.Ino), stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}, uid: int(stat.Uid), gid: int(stat.Gid), linked: stat.Nlink > 1}
 	switch s.mode = uint16(stat.Mode & 0o777); stat.Mode & unix.S_IFMT {
 	case unix.S_IFREG:
 		s.kind = regular

@@ -31,6 +31,13 @@ func TestTreesArriveAsTheyAre(t *testing.T) {
 	wantEqual(t, s.onHost("ls closed; ls again/closed"), "other\nother")
 }
 
+func TestWriteThroughAHardLinkChangesBothNames(t *testing.T) {
+	s := newScene(t, "echo 1 > ours; echo 2 > theirs")
+	s.atOnce("ln ours our-twin; echo 3 >> our-twin", "ln theirs their-twin; echo 4 >> their-twin")
+	wantEqual(t, s.onHost("cat theirs"), "2\n4")
+	s.wantSame()
+}
+
 func TestClashKeepsBothVersions(t *testing.T) {
 	s := newScene(t, `long=$(printf '%0255d' 0); for f in a b c $long; do echo base > $f; done`)
 	notices := s.atOnce("echo host | tee a b 000*; rm c", "echo sandbox | tee a c 000*; rm b")

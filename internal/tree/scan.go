@@ -35,6 +35,8 @@ type scanner struct {
 	staying map[string]bool
 	// watchesStaying has new names in those folders reported too.
 	watchesStaying bool
+	// linked are the inodes of files with other names that have changed. An event names only the one that was used.
+	linked map[int64]bool
 	// untouched says that nobody can have changed a file since it arrived.
 	untouched bool
 	// plain is a folder that has just been seen to hold nothing with a say in what is ignored.
@@ -46,7 +48,7 @@ type scanner struct {
 func newScanner(w *watcher.Watcher) scanner {
 	return scanner{
 		watcher: w, blind: w == nil, rescan: true, watches: map[int]string{}, watchOf: map[string]int{},
-		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{}, spare: map[int]bool{},
+		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{}, spare: map[int]bool{}, linked: map[int64]bool{},
 	}
 }
 
@@ -116,6 +118,16 @@ func (s *side) catchUp() {
 	for again := true; again; again = s.rescan {
 		s.lookAtDirty()
 	}
+	if len(s.linked) == 0 {
+		return
+	}
+	for path, r := range s.mirrored() {
+		if r.kind == regular && (s.linked[r.stamp.inode] || r.stamp == stamp{}) {
+			s.mark(path, false)
+		}
+	}
+	s.lookAtDirty()
+	clear(s.linked)
 }
 
 func (s *side) lookAtDirty() {
@@ -233,7 +245,9 @@ func (s *side) examine(dir int, path string, deep bool) {
 		}
 	}
 	if now.entry != known.entry {
-		s.differing[path] = now
+		if s.differing[path] = now; now.kind == regular && now.linked && !deep && classify(path).role != roleObject {
+			s.linked[now.seen.inode] = true
+		}
 	} else if delete(s.differing, path); now.stamp != known.stamp {
 		now.blocks = known.blocks
 		s.agree(path, now.record)

@@ -1,6 +1,8 @@
 package tree
 
 import (
+	"cmp"
+	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -11,7 +13,7 @@ const (
 	groupBytes = 512 << 10
 	groupFiles = 64
 	// maxHandedBytes bounds a file that waits in memory.
-	maxHandedBytes = 16 << 20
+	maxHandedBytes = 2 << 20
 	maxWriters     = 4
 )
 
@@ -105,6 +107,10 @@ func (w *writers) finish(done func(*arrival, error)) {
 	}
 	w.working.Wait()
 	for _, a := range w.taken {
+		if errors.Is(a.err, errChanged) {
+			now, err := w.look(a.path)
+			a.err = cmp.Or(err, a.meet(now))
+		}
 		done(a, a.err)
 	}
 	w.filling, w.taken = nil, nil

@@ -121,7 +121,7 @@ func specOf(ctx context.Context, request *backend.Request, plan *backend.Plan) (
 
 // confinement describes what a successful start has put in place.
 func confinement(request *backend.Request, id confine.Identity, landlock int) []backend.Protection {
-	user := backend.Protection{Name: "unprivileged user", Obtained: id.HostUID != 0, Detail: fmt.Sprintf("%d inside, %d on the host", id.UID, id.HostUID)}
+	user := backend.Protection{Name: "unprivileged user", Obtained: id.HostUID != 0, Detail: fmt.Sprintf("%d inside, %d outside", id.UID, id.HostUID)}
 	if !user.Obtained {
 		user.Detail += ", since the workspace or state is on a file system without idmapped mounts; what only root may read in /etc and /proc is covered, and /proc is read-only"
 	}

@@ -100,6 +100,9 @@ func (p *place) Adapt(plan *backend.Plan) *backend.Plan {
 		if p.Started.Moved != nil {
 			m.Target, m.Aliases = cmp.Or(p.Started.Moved[m.Target], hostpath.Rebase(m.Target, plan.Workdir, adapted.Workdir)), nil
 		}
+		if m.Role == backend.RoleWorkspace {
+			m.Reason = "a copy"
+		}
 		adapted.Mounts = append(adapted.Mounts, m)
 	}
 	return &adapted

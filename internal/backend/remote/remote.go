@@ -185,8 +185,9 @@ func (b *Backend) Work(ctx context.Context, raw json.RawMessage, _ bool) (work b
 		}
 		return err
 	})
-	if errors.Is(err, errAsleep) {
+	if errors.Is(err, errAsleep) || unlessGone(err) != nil {
 		work = unknown
+		work.Unseen = true
 	}
 	if work.Where != "" {
 		work.Where = h.Route.String() + ":" + work.Where

@@ -26,6 +26,8 @@ const (
 // have only one, and must start children no other way.
 type Table struct {
 	self int
+	// ownsAll says that whatever descends from this process is some job's.
+	ownsAll bool
 
 	mu       sync.Mutex
 	tags     tagger
@@ -35,8 +37,8 @@ type Table struct {
 	idle     chan struct{} // closed when the last child goes; nil while there is none
 }
 
-// NewTable makes this process the parent of its children's orphans.
-func NewTable() (*Table, error) {
+// NewTable makes this process the parent of its children's orphans. On a host, some of those may be a daemon's that is no job's any more.
+func NewTable(onHost bool) (*Table, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, err
 	}
@@ -44,7 +46,7 @@ func NewTable() (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Table{self: os.Getpid(), tags: tags, jobs: map[string]*job{}, leaders: map[int]*job{}}
+	t := &Table{self: os.Getpid(), ownsAll: !onHost, tags: tags, jobs: map[string]*job{}, leaders: map[int]*job{}}
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, unix.SIGCHLD)
 	go func() {
@@ -88,7 +90,7 @@ func (t *Table) OnlyResidents() bool {
 	resident := t.resident
 	possible := resident != 0 && t.idle != nil && len(t.leaders) == 0
 	t.mu.Unlock()
-	return possible && len(t.tagged(func(pid int, tag uint64) bool { return tag != resident && !isVisitor(pid) })) == 0
+	return possible && len(t.tagged(func(pid int, tag uint64) bool { return tag != resident && t.isDescendant(pid) })) == 0
 }
 
 // Empty reports whether no job is running, or kept for its output.

@@ -47,8 +47,7 @@ func (t *tagger) next() (uint64, error) {
 	return t.last, unix.Setrlimit(tagResource, &unix.Rlimit{Cur: t.last, Max: t.max})
 }
 
-// members lists the processes with the given tag. With strays it adds those that
-// shed theirs, which is safe only where the guest is the first process.
+// members lists the processes with the given tag. With strays it adds those that shed theirs.
 func (t *Table) members(tag uint64, strays bool) []int {
 	// Asked for each process, since a job may start meanwhile.
 	isGiven := func(has uint64) bool {
@@ -56,7 +55,7 @@ func (t *Table) members(tag uint64, strays bool) []int {
 		defer t.mu.Unlock()
 		return t.tags.first < has && has <= t.tags.last
 	}
-	return t.tagged(func(pid int, has uint64) bool { return has == tag || strays && !isGiven(has) && !isVisitor(pid) })
+	return t.tagged(func(pid int, has uint64) bool { return has == tag || strays && !isGiven(has) && t.isDescendant(pid) })
 }
 
 // tagged lists the processes, other than this one, that wanted takes by their tag.
@@ -84,21 +83,20 @@ func (t *Table) tagged(wanted func(pid int, tag uint64) bool) []int {
 	return pids
 }
 
-// isVisitor reports whether a process came from outside, as by `docker exec`, or from one that did.
-func isVisitor(pid int) bool {
-	const deepest = 64
-	for depth := 0; pid > 1 && depth < deepest; depth++ {
+// isDescendant is false of a process that came from outside, as by `docker exec`, and of a machine's others.
+func (t *Table) isDescendant(pid int) bool {
+	const deepest = 1 << 16
+	for depth := 0; pid > 0 && pid != t.self && depth < deepest; depth++ {
 		pid = confine.Parent(pid)
 	}
-	return pid == 0
+	return pid == t.self
 }
 
 // killTree ends every process of a job, and returns once they are gone or
 // killPatience has passed.
 func (t *Table) killTree(tag uint64) {
-	ownsAll := t.self == 1
 	signalAll := func(signal unix.Signal) int {
-		pids := t.members(tag, ownsAll)
+		pids := t.members(tag, t.ownsAll)
 		for _, pid := range pids {
 			_ = unix.Kill(pid, signal) // it may have just ended
 		}
