@@ -154,7 +154,6 @@ func (m *Mirror) receiveWord(message byte, b *batch) {
 			if m.agree(path, r); m.lookedInFlight {
 				m.mark(path, false)
 			}
-			delete(m.clashes, path)
 			delete(m.report.told, path)
 		}
 		m.flight, m.lookedInFlight, b.acked = map[string]record{}, false, true

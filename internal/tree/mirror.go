@@ -176,6 +176,7 @@ func (m *Mirror) sendBatches() error {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			m.flight[path] = r
+			delete(m.clashes, path) // what is reported next may not have come from the version that was kept
 			m.journal.add(noteSent, path, record{entry: r.entry})
 		}, func(path string, err error) {
 			m.mu.Lock()
