@@ -92,7 +92,7 @@ func TestOneLoginServesAllCallsAndTheGuestIsUploadedOnce(t *testing.T) {
 func TestEveryToolCallIsOneRoundTrip(t *testing.T) {
 	each(t, overSSH, func(b *box) {
 		id := b.background(args{"command": "cat"})
-		there, session := b.inside(), b.session()
+		there := b.inside()
 		b.sshd.SetDelay(10 * time.Millisecond)
 		for _, changed := range []bool{false, true} {
 			// On a busy machine, what is sent at once may look like an answer. A true second trip shows every time.
@@ -106,7 +106,7 @@ func TestEveryToolCallIsOneRoundTrip(t *testing.T) {
 						there.put("there", rand.Text())
 					}
 					before := b.sshd.RoundTrips()
-					testhost.Equal(b, session.Call(b.Context(), call.tool, encode(call.arguments)).IsError, false)
+					testhost.Equal(b, b.try(call.tool, call.arguments).IsError, false) // in a new session, which checks the sandbox anew
 					if trips := b.sshd.RoundTrips() - before; trips <= 1 {
 						delete(slow, i)
 					} else if round == 0 {

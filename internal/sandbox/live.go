@@ -32,10 +32,12 @@ type live struct {
 	users sync.WaitGroup
 
 	// Under the lock of the sandbox's entry.
-	wasBusy   bool   // when it was last greeted
-	wasAlive  bool   // likewise, counting what its setup command left running
-	refreshed string // the state of Plan.Refresh.File when it last ran
-	warnedOf  string // the found mounts that a notice has said are missing
+	limits    wire.Hello // with which it was last greeted
+	calledAt  time.Time  // when a call to it last began
+	wasBusy   bool       // when it was last greeted
+	wasAlive  bool       // likewise, counting what its setup command left running
+	refreshed string     // the state of Plan.Refresh.File when it last ran
+	warnedOf  string     // the found mounts that a notice has said are missing
 
 	mu                sync.Mutex
 	calls             int
@@ -99,8 +101,16 @@ func (l *live) greet(ctx context.Context, limits wire.Hello) error {
 	calls := l.calls
 	l.mu.Unlock()
 	status, _, err := wire.Greet.Call(ctx, l.guest, limits, nil)
+	l.limits, l.calledAt = limits, time.Now()
 	l.wasAlive, l.wasBusy = status.Busy, calls > 0 || status.Busy && !status.Resident
 	return err
+}
+
+// surelyAwaits reports whether the guest has these limits, and is not about to end at one.
+func (l *live) surelyAwaits(limits wire.Hello) bool {
+	idle := time.Since(l.calledAt) + greetingPatience
+	aged := limits.AgeLimit > 0 && time.Since(l.record.CreatedAt)+greetingPatience > limits.AgeLimit && idle > wire.AgedPause
+	return l.limits == limits && !l.guest.Closed() && !aged && (limits.IdleLimit == 0 || idle < limits.IdleLimit)
 }
 
 // holdsForStart gives the holds to a backend that puts them in place as it starts.
@@ -219,6 +229,7 @@ func (l *live) lease(ctx context.Context, plan *backend.Plan, want *Want) (*Leas
 	l.calls++
 	alone := l.calls == 1
 	l.mu.Unlock()
+	l.calledAt = time.Now()
 	l.users.Add(1)
 	l.watch.begin()
 	lease := &Lease{Guest: l.guest, Plan: plan, live: l}

@@ -23,6 +23,12 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 		return err
 	}
 	defer unlock()
+	identity := hostpath.Identity(want.Origin.Workspace)
+	if plan := m.planIfUnchanged(ctx, e, want); plan != nil {
+		want.waiting = ""
+		want.match(e.live, plan, identity)
+		return nil
+	}
 	earlier, err := m.refresh(ctx, e, name, want.limits())
 	if err != nil {
 		if earlier = m.leftBehind(ctx, e, want); earlier == nil {
@@ -39,7 +45,6 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 	if err := m.findFolder(ctx, e, want, earlier); err != nil {
 		return err
 	}
-	identity := hostpath.Identity(want.Origin.Workspace)
 	request, plan, err := m.prepare(e, want)
 	if err != nil {
 		return err
@@ -77,9 +82,22 @@ func (m *Manager) reconcile(ctx context.Context, e *entry, want *Want) (err erro
 		running := *e.live.record.Plan
 		running.Env, running.Refresh, plan = plan.Env, nil, &running
 	}
-	e.live.touch()
-	want.plan, want.workspace, want.matched, want.matchedAt = plan, identity, e.live, time.Now()
+	want.match(e.live, plan, identity)
 	return nil
+}
+
+// planIfUnchanged returns the plan if a sandbox on another machine meets it as it is, and
+// need not be greeted, which would cost the call a second round trip.
+func (m *Manager) planIfUnchanged(ctx context.Context, e *entry, want *Want) *backend.Plan {
+	l := e.live
+	if l == nil || l.record.Plan.Copying == "" || l.record.Dir != want.Request.Dir || !l.surelyAwaits(want.limits()) || m.findFolder(ctx, e, want, l.record) != nil {
+		return nil
+	}
+	_, plan, err := m.prepare(e, want)
+	if err != nil || want.configHash(plan) != l.record.ConfigHash || len(lacking(l.record.Plan, plan)) > 0 {
+		return nil
+	}
+	return plan
 }
 
 // leftBehind returns the record of a sandbox on another machine if want leads elsewhere. That

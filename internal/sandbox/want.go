@@ -91,6 +91,11 @@ func (w *Want) isMetBy(l *live) bool {
 	return l != nil && w.matched == l && w.waiting == "" && time.Since(w.matchedAt) < recheckAfter && hostpath.Identity(w.Origin.Workspace) == w.workspace
 }
 
+func (w *Want) match(l *live, plan *backend.Plan, workspace string) {
+	l.touch()
+	w.plan, w.workspace, w.matched, w.matchedAt = plan, workspace, l, time.Now()
+}
+
 // fields returns a digest of each field of a struct, by its name in JSON.
 func fields(value any) map[string]string {
 	var raw map[string]json.RawMessage
