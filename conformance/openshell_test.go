@@ -135,6 +135,24 @@ func TestOpenShellsHomeAsTheWorkspaceKeepsItsOwnFiles(t *testing.T) {
 	b.put(".bashrc", "mine\n")
 	testhost.Contains(b, b.exec("pwd; cat README .bashrc; echo work > file").Text(), "/sandbox\nhello\n# from the image\n", `".bashrc" of its own`)
 	testhost.Equal(b, b.host("ls -A; cat .bashrc"), ".bashrc\nREADME\nfile\nmine\n")
+	testhost.Equal(b, b.sh("git init -q; git status --short"), "?? README\n?? file")
+
+	b.exec("git add -A; git clean -fdxq")
+	b.reopen()
+	b.sh("echo more >> file")
+	testhost.Equal(b, b.get("file"), "work\nmore\n")
+	b.configureWay(args{"remoteWorkspaceDir": "/sandbox/.creel/sandbox"})
+	b.refused(creel.ErrInput, "ls", args{}, "its own files")
+	b.configureWay(args{"remoteWorkspaceDir": "/sandbox"})
+}
+
+func TestOpenShellPolicyThatCannotBeReadRefusesTheCall(t *testing.T) {
+	b := on(t, "openshell-mirror")
+	b.sh("true")
+	b.configureWay(args{"policy": b.home + "/typo.yaml"})
+	b.refused(creel.ErrInput, "exec", args{"command": "touch ran"}, "typo.yaml", "policy")
+	testhost.Equal(b, b.get("ran"), "(missing)")
+	testhost.Equal(b, len(b.asked("delete")), 0)
 }
 
 func TestOpenShellFolderThatCannotBeWrittenIsNamed(t *testing.T) {
@@ -149,11 +167,13 @@ func TestOpenShellFolderThatCannotBeWrittenIsNamed(t *testing.T) {
 
 func TestExplainAndDoctorCreateNothingOnOpenShell(t *testing.T) {
 	b := on(t, "openshell-mirror")
+	b.configureSandbox(`docker: {network: "none"}`)
 	explanation := b.explain()
 	testhost.Equal(b, explanation.Problem, nil)
 	testhost.Equal(b, explanation.Workdir+" "+explanation.RemoteMode, "/sandbox/workspace mirror")
 	examination, err := b.session().Examine(b.Context())
 	testhost.Equal(b, err, nil)
 	testhost.Contains(b, examination.Findings[0].Message, "0.0.111")
+	testhost.Contains(b, examination.Findings[1].Message, "docker.network", "no effect")
 	testhost.Equal(b, len(b.asked("create"))+len(b.sandboxes()), 0)
 }

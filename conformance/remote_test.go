@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -167,6 +169,14 @@ func (b *box) awaitReconnection() {
 	}
 }
 
+func TestAgentsWithOtherKeysShareNoLogin(t *testing.T) {
+	b := on(t, "ssh-remote")
+	b.configure(`{agents: {entries: {main: {default: true}, other: {sandbox: {ssh: {identityData: "no key"}}}}}}`)
+	b.sh("true")
+	b.selection.Agent = "other"
+	testhost.Equal(b, b.try("ls", args{}).IsError, true)
+}
+
 func TestRootThatOthersControlIsRefused(t *testing.T) {
 	b := on(t, "ssh-remote")
 	b.host("cd " + b.sshd.Home + "; mkdir elsewhere foreign; ln -s elsewhere linked")
@@ -275,7 +285,7 @@ func TestLostRemoteWorkspaceTakesRecreate(t *testing.T) {
 
 func TestSwitchingModeOrAccessLosesNoWork(t *testing.T) {
 	each(t, remotes, func(b *box) {
-		b.sh("echo remote > first")
+		b.sh("echo remote > first; rm README")
 		b.put("local", "")
 		for _, access := range []string{"ro", "none", "ro"} {
 			b.configureSandbox("workspaceAccess: %q", access)
@@ -283,7 +293,7 @@ func TestSwitchingModeOrAccessLosesNoWork(t *testing.T) {
 			testhost.Equal(b, b.exec("cat " + b.agentDir() + "/README").Details["exitCode"] == 0, access == "ro")
 		}
 		b.configureWay(args{"mode": "mirror"})
-		testhost.Equal(b, b.sh("ls | xargs; echo mirror > second"), "README first local")
+		testhost.Contains(b, b.exec("ls | xargs; echo mirror > second").Text(), "README first local\n", `deleted these before it was mirrored. They are kept, and are there again: "README"`)
 		testhost.Equal(b, b.host("cat first second"), "remote\nmirror\n")
 
 		b.configureWay(args{"mode": "remote"})
@@ -399,6 +409,14 @@ func TestHostWithoutNamespacesIsFencedAndSaysSo(t *testing.T) {
 		testhost.Eventually(b, "all have started", func() bool { return testhost.Processes(sleep) == 5 })
 		b.recreate()
 		testhost.Equal(b, testhost.Processes(sleep), 0)
+
+		b.background(args{"command": tree(sleep)})
+		testhost.Eventually(b, "all have started again", func() bool { return testhost.Processes(sleep) == 5 })
+		guest, _ := strconv.Atoi(b.sh("echo $PPID"))
+		testhost.Equal(b, guest > 1 && syscall.Kill(guest, syscall.SIGKILL) == nil, true)
+		testhost.Eventually(b, "it is replaced", func() bool { return strings.Contains(b.try("ls", args{}).Text(), "new one") })
+		testhost.Equal(b, testhost.Processes(sleep), 0)
+		b.recreate()
 
 		for _, key := range []string{`network: "none"`, "pidsLimit: 100", `memory: "1g"`} {
 			b.configureSandbox("docker: {%s}", key)

@@ -59,6 +59,8 @@ func checkOneLine(n *json5.Node) *flaw {
 func checkOpenShellDir(n *json5.Node) *flaw {
 	if !hostpath.WithinAny(asCleanPath(n), []string{"/sandbox", "/agent"}) {
 		return wrong("is outside the directories that OpenShell manages", "use an absolute path under /sandbox or /agent")
+	} else if hostpath.Within(asCleanPath(n), "/sandbox/.creel") {
+		return wrong("is where Creel keeps its own files", "use another, such as /sandbox/workspace")
 	}
 	return checkOneLine(n)
 }

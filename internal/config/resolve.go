@@ -168,6 +168,9 @@ func resolveDocker(docker view) Docker {
 			return limit
 		})
 	}
+	for _, p := range docker.children() {
+		d.Set = append(d.Set, p.source())
+	}
 	for _, p := range engineKeys(docker) {
 		d.EngineOnly[p.name()] = p.source()
 	}

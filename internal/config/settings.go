@@ -106,6 +106,8 @@ type Docker struct {
 	AllowReservedTargets Setting[bool]
 	AllowExternalSources Setting[bool]
 
+	// Set has each key of the block that a file gives.
+	Set []Source
 	// EngineOnly lists the keys that are set and that only a container engine
 	// can honour, by their name in the block ("image", "seccompProfile", ...).
 	EngineOnly map[string]Source

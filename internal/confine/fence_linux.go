@@ -2,6 +2,7 @@ package confine
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strconv"
 	"time"
@@ -15,6 +16,18 @@ type Fence struct {
 	Readable, Writable []string
 	Seccomp            bool
 	Umask              int
+	// Brand becomes the hard limit on file locks, which Linux ignores and no process can raise.
+	// It tells the sandbox's processes from the machine's others once their guest has been killed.
+	Brand uint64
+}
+
+// NewBrand returns one that no other sandbox has, or 0 if this process has a limit already.
+func NewBrand() uint64 {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_LOCKS, &limit) != nil || limit.Max != unix.RLIM_INFINITY {
+		return 0
+	}
+	return 1<<62 + rand.Uint64N(1<<61)
 }
 
 // Raise confines a thread that must execute a program next.
@@ -27,6 +40,11 @@ func (f *Fence) Raise() error {
 			}
 		}
 		return fds
+	}
+	if f.Brand != 0 {
+		if err := unix.Setrlimit(unix.RLIMIT_LOCKS, &unix.Rlimit{Cur: f.Brand, Max: f.Brand}); err != nil {
+			return os.NewSyscallError("setrlimit", err)
+		}
 	}
 	unix.Umask(f.Umask)
 	isRoot := unix.Geteuid() == 0
@@ -42,33 +60,45 @@ func (f *Fence) Raise() error {
 	return restrictSyscalls(isRoot)
 }
 
-// KillFamily ends a process that adopts its children's orphans, and all that descend from it.
-func (m Mark) KillFamily() error {
-	for began := time.Now(); m.Alive(); time.Sleep(time.Millisecond) {
-		if time.Since(began) > killPatience {
-			return errStuck(m.PID)
-		}
-		_ = unix.Kill(m.PID, unix.SIGSTOP) // so that it starts no more; it may have ended
-		family := m.descendants()
-		if len(family) == 0 {
+// KillFamily ends a process that adopts its children's orphans, all that descend from it, and all that have its brand.
+func (m Mark) KillFamily(brand uint64) error {
+	for began := time.Now(); brand != 0 || m.Alive(); time.Sleep(time.Millisecond) {
+		family := m.family(brand)
+		if len(family) == 0 && !m.Alive() {
+			break
+		} else if len(family) == 0 {
 			family = []int{m.PID}
 		}
+		if time.Since(began) > killPatience {
+			return errStuck(family[0])
+		}
 		for _, pid := range family {
-			_ = unix.Kill(pid, unix.SIGKILL) // likewise
+			_ = unix.Kill(pid, unix.SIGKILL) // it may have ended
 		}
 	}
 	return nil
 }
 
-func (m Mark) descendants() []int {
+// family leaves out the marked process itself, which it stops from starting more.
+func (m Mark) family(brand uint64) (family []int) {
+	first := 0
+	if m.Alive() {
+		first = m.PID
+		_ = unix.Kill(first, unix.SIGSTOP) // it may have ended
+	}
 	entries, _ := os.ReadDir("/proc")
 	children := map[int][]int{}
 	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && MarkOf(pid).Alive() {
+		var limit unix.Rlimit
+		switch pid, err := strconv.Atoi(entry.Name()); {
+		case err != nil || pid == first || !MarkOf(pid).Alive():
+		case brand != 0 && unix.Prlimit(pid, unix.RLIMIT_LOCKS, nil, &limit) == nil && limit.Max == brand:
+			family = append(family, pid)
+		case first != 0:
 			children[Parent(pid)] = append(children[Parent(pid)], pid)
 		}
 	}
-	family := children[m.PID]
+	family = append(family, children[first]...)
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)
 	}

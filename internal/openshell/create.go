@@ -27,7 +27,7 @@ type Spec struct {
 }
 
 func (c *CLI) create(ctx context.Context, name string, spec Spec) error {
-	if err := checkPolicy(spec.Policy); err != nil {
+	if _, err := ReadPolicy(spec.Policy); err != nil {
 		return err
 	}
 	help, err := c.sandbox(ctx, c.timeout(), "create", "--help")
@@ -61,11 +61,16 @@ func (s Spec) flags() []string {
 	return append(flags, "--no-auto-providers")
 }
 
-func checkPolicy(path string) error {
+// ReadPolicy returns the text of a policy file, if one is named.
+func ReadPolicy(path string) ([]byte, error) {
 	if path == "" {
-		return nil
+		return nil, nil
 	}
 	info, err := os.Stat(path)
+	var text []byte
+	if err == nil && info.Mode().IsRegular() {
+		text, err = os.ReadFile(path)
+	}
 	switch {
 	case !filepath.IsAbs(path):
 		err = errors.New("it is not an absolute path")
@@ -74,8 +79,8 @@ func checkPolicy(path string) error {
 	case !info.Mode().IsRegular():
 		err = errors.New("it is not a file")
 	default:
-		return nil
+		return text, nil
 	}
-	return fault.Input.Errorf("cannot use the OpenShell policy %q: %w", path, err).
+	return nil, fault.Input.Errorf("cannot use the OpenShell policy %q: %w", path, err).
 		WithFix("set %s.policy to the path of a YAML file on this machine (it is not an ID), or remove it", keys)
 }

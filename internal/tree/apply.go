@@ -2,12 +2,13 @@ package tree
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/creel/creel/internal/hostpath"
 )
 
 // applyChanges makes the changes of the host's batch, and returns why any were not made.
-func (c *Copy) applyChanges() (rejected map[string]string) {
+func (c *Copy) applyChanges(seen uint32) (rejected map[string]string) {
 	rejected, missing := map[string]string{}, gaps{}
 	done := func(a *arrival, err error) {
 		switch {
@@ -23,6 +24,7 @@ func (c *Copy) applyChanges() (rejected map[string]string) {
 			delete(c.differing, a.path)
 		}
 	}
+	isAhead := sync.OnceValue(func() bool { return c.hasNewerPointers(seen) })
 	writers := &writers{side: &c.side}
 	defer writers.finish(done)
 	for message := c.in.byte(); message != messageEnd && c.in.err == nil; message = c.in.byte() {
@@ -33,7 +35,10 @@ func (c *Copy) applyChanges() (rejected map[string]string) {
 		c.in.require(message == messageChange)
 		if a := c.readArrival(); c.in.err == nil && !writers.take(a) {
 			writers.finish(done)
-			if err := c.apply(a, missing); c.in.err == nil {
+			if undercutsPointers(a) && isAhead() {
+				c.readContent(a, c.block[:])
+				done(a, errChanged)
+			} else if err := c.apply(a, missing); c.in.err == nil {
 				done(a, err)
 			}
 		}

@@ -11,17 +11,19 @@ import (
 // batch is what the host keeps while it takes in one batch.
 type batch struct {
 	begun, acked, askedAgain bool
-	emptied                  map[*folder]bool
+	// refill says that the copy waits to be filled again.
+	refill  bool
+	emptied map[*folder]bool
 	// held are the paths that must not change, folded. It is nil until the guard has been asked.
 	// The folders above them are in it as false.
 	held      map[string]bool
 	guardDone func()
 	// These are by git directory.
-	clashed, hosts map[string]bool
+	clashed, hosts, recalled map[string]bool
 }
 
 func newBatch() *batch {
-	return &batch{emptied: map[*folder]bool{}, clashed: map[string]bool{}, hosts: map[string]bool{}}
+	return &batch{emptied: map[*folder]bool{}, clashed: map[string]bool{}, hosts: map[string]bool{}, recalled: map[string]bool{}}
 }
 
 func (b *batch) close() {
@@ -100,12 +102,12 @@ func (m *Mirror) receiveBatch(buffer []byte) error {
 	defer m.mu.Unlock()
 	m.askForWaiting()
 	m.applied++
-	m.refilling = m.refilling || len(b.emptied) > 0
-	if m.due = m.due || len(b.emptied) > 0 && m.active || len(m.resend) > 0; b.acked {
+	m.refilling = m.refilling || b.refill
+	if m.due = m.due || b.refill && m.active || len(m.resend) > 0; b.acked {
 		m.acked++
 	}
 	m.stirred.Broadcast()
-	if len(b.emptied) > 0 {
+	if b.refill {
 		return m.journal.sync()
 	} else if m.acked == m.sent {
 		return m.journal.tidy(m.known)
@@ -122,7 +124,7 @@ func (m *Mirror) receiveWord(message byte, b *batch) {
 		path, detail = m.readPath(), m.in.text()
 	case messageEmptied:
 		path = m.in.text()
-		m.in.require(m.folders[path] != nil)
+		m.in.require(m.folders[path] != nil || isPlain(path) && m.folderOf(path) != nil && classify(path).role == roleGitDir && len(b.hosts) < maxUntaken)
 	case messageNotice:
 		path, detail, t = m.in.text(), m.in.text(), topic(m.in.count(uint64(topicBlind)))
 	default:
@@ -134,8 +136,10 @@ func (m *Mirror) receiveWord(message byte, b *batch) {
 	case m.in.err != nil:
 	case message == messageNotice:
 		m.report.add(t.there(), clip(path), clip(detail))
+	case message == messageEmptied && m.folders[path] == nil:
+		m.holdReplaced(path, b)
 	case message == messageEmptied:
-		b.emptied[m.folders[path]] = true
+		b.emptied[m.folders[path]], b.refill = true, true
 		m.report.add(topicRestored, path, "")
 	case message == messageReject:
 		_, flew := m.flight[path]

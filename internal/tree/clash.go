@@ -2,8 +2,12 @@ package tree
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
 )
 
 // asidePath gives another name to the first thing above path that is not a folder.
@@ -48,6 +52,9 @@ func (m *Mirror) keepBoth(in *incoming, t topic) error {
 		names = append([]string{name}, names...)
 	}
 	defer func() { in.spot.name = name }()
+	if r, f := m.rulesOf(dir), m.folderOf(dir); in.holdsContent() && in.git.role == roleWork && f.Ignores && f.ignores(r, dir+"/"+name, false) && !f.ignores(r, dir+"/"+names[0], false) {
+		return m.keepUnseen(in, dir, clashName(name, in.hash), t)
+	}
 	for _, in.spot.name = range names {
 		there, err := m.lookIn(in.spot.dir, dir+"/"+in.spot.name)
 		if there.kind == absent && err == nil {
@@ -67,6 +74,51 @@ func (m *Mirror) keepBoth(in *incoming, t topic) error {
 		return nil
 	}
 	return errChanged
+}
+
+// unseenFolder holds the copies of files that git ignores, such as .env, whose new name it would not. It never crosses.
+const unseenFolder = ".creel-conflicts"
+
+func (m *Mirror) keepUnseen(in *incoming, dir, name string, t topic) error {
+	path := dir + "/" + unseenFolder + "/" + name
+	if err := m.create(parent(path)+"/"+ignoreFile, "*\n"); err != nil {
+		return err
+	}
+	p, err := m.openSpot(path, false)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	switch {
+	case in.kind == symlink:
+		err = unix.Symlinkat(in.target, p.dir, name)
+	case in.part.temporary == "":
+		err = giveName(in.part.fd, p.dir, name)
+	default:
+		err = unix.Linkat(in.part.dir, in.part.temporary, p.dir, name, 0)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) { // the name is that of the content
+		return err
+	}
+	if uid, gid, needed := p.owner(sight{}); needed {
+		_ = unix.Fchownat(p.dir, name, uid, gid, unix.AT_SYMLINK_NOFOLLOW) // some file systems have no owners
+	}
+	m.report.add(t, in.path, "as "+show(path))
+	return nil
+}
+
+// create makes a file of the host's own, unless there is one.
+func (m *Mirror) create(path, text string) error {
+	p, err := m.openSpot(path, true)
+	if err != nil {
+		return err
+	}
+	defer p.close()
+	file := &arrival{spot: p, path: path, held: []byte(text), modified: time.Now().UnixNano(), record: record{entry: entry{kind: regular, mode: 0o644}}}
+	if err := file.create(); !errors.Is(err, errChanged) {
+		return err
+	}
+	return nil
 }
 
 // dropEarlierCopy keeps a file that the sandbox goes on writing from leaving a trail of copies.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"time"
 )
 
@@ -30,6 +31,8 @@ type Copy struct {
 	block [blockBytes]byte
 	// emptiedAt is the last batch that told of an emptied folder, and refilledFor the last that the host has answered.
 	emptiedAt, refilledFor uint32
+	// pointedAt is the last batch with a file that needs git's objects.
+	pointedAt uint32
 
 	timer                *time.Timer
 	firstStir, lastEvent time.Time
@@ -102,7 +105,7 @@ func (c *Copy) greet(boot string) error {
 
 func (c *Copy) applyBatch() error {
 	c.in.require(c.in.byte() == messageBegin)
-	refilledFor, asked := uint32(c.in.count(1<<32-1)), c.in.count(1) == 1
+	seen, refilledFor, asked := uint32(c.in.count(math.MaxUint32)), uint32(c.in.count(math.MaxUint32)), c.in.count(1) == 1
 	if c.in.err != nil {
 		return c.in.err
 	}
@@ -114,7 +117,7 @@ func (c *Copy) applyBatch() error {
 	}
 	isFirst := c.unused && c.known.count == 0
 	c.unused = false
-	rejected := c.applyChanges()
+	rejected := c.applyChanges(seen)
 	if c.in.err != nil {
 		return c.in.err
 	}
@@ -127,6 +130,7 @@ func (c *Copy) applyBatch() error {
 		c.write(severalFiles, nil)
 	}
 	c.applied, c.refilledFor = c.applied+1, max(c.refilledFor, refilledFor)
+	c.acceptReplaced()
 	if c.stirred.Broadcast(); c.drain() {
 		c.onEvents() // those that were taken in here have woken nobody
 	}
@@ -140,6 +144,9 @@ func (c *Copy) applyBatch() error {
 
 // write adds what differs to the batch, but for the changes that wait.
 func (c *Copy) write(least int, wait func(*change) bool) {
+	if c.writeReplaced() {
+		c.emptiedAt, wait = c.sent+1, nil
+	}
 	for _, name := range c.emptied(least) {
 		c.out.message(messageEmptied, name)
 		c.emptiedAt, wait = c.sent+1, nil
@@ -169,7 +176,9 @@ func (c *Copy) write(least int, wait func(*change) bool) {
 	}
 	c.sendAll(changes, c.buffer[:], func(path string, r record) {
 		c.agree(path, r)
-		delete(c.forced, path)
+		if delete(c.forced, path); needsObjects(path, r.kind) {
+			c.pointedAt = c.sent + 1
+		}
 	}, func(path string, err error) {
 		if c.notSent(path, err); !isOvertaken(err) && !errors.Is(err, errGap) {
 			delete(c.forced, path)
@@ -192,7 +201,7 @@ func (c *Copy) finishBatch() error {
 
 // flush sends a batch if there is anything to put in it.
 func (c *Copy) flush(wait func(*change) bool) error {
-	if len(c.differing) == 0 && c.report.empty() && len(c.forced) == 0 {
+	if len(c.differing) == 0 && c.report.empty() && len(c.forced) == 0 && len(c.replaced) == 0 {
 		return nil
 	}
 	c.write(severalFiles, wait)

@@ -26,13 +26,13 @@ func (c *Copy) emptied(least int) (names []string) {
 // survives is false of a file that no longer crosses, as nothing says whether that is still there.
 func (c *Copy) survives(path string, r record) bool {
 	now, differs := c.differing[path]
-	return r.holdsContent() && (!differs || now.holdsContent()) && !c.judge(path, false).stays()
+	return r.holdsContent() && (!differs || now.holdsContent()) && !c.judge(path, false).stays() && !c.isInReplaced(path)
 }
 
 func (c *Copy) anyMoved(f *folder) bool {
 	gone := map[digest]bool{}
 	for path := range c.differing {
-		if known := c.known.get(path); c.folderOf(path) == f && known.holdsContent() {
+		if known := c.known.get(path); c.folderOf(path) == f && known.holdsContent() && classify(path).role == roleWork {
 			gone[known.hash] = true
 		}
 	}

@@ -161,3 +161,33 @@ func TestBranchNeverArrivesBeforeItsObjects(t *testing.T) {
 		})
 	}
 }
+
+func TestRepositoryMadeAnewInTheSandboxReplacesNothing(t *testing.T) {
+	for name, wipe := range map[string]string{"git directory": "rm -rf .git", "everything": "find . -mindepth 1 -delete"} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, repository+"git checkout -qb side; commit side; git checkout -q main; git tag v1; echo 1 > loose; echo 2 > other")
+			wantText(t, s.exec(wipe+"; git init -q; commit fresh"), "put back", "main.conflict-")
+			s.wantSound("base", "side", "fresh")
+			wantEqual(t, s.onHost("git tag; git log --format=%s; cat loose"), "v1\nbase\n1")
+			wantEqual(t, s.exec("git branch -qD side"), "")
+			s.wantSound("base", "fresh")
+		})
+	}
+}
+
+func TestCommitKeepsTheParentThatTheHostHasPruned(t *testing.T) {
+	const prune = "git commit -q --amend -m amended; git reflog expire --expire=now --all; git gc -q --prune=now"
+	for name, race := range map[string]func(*scene){
+		"during the call": func(s *scene) { s.atOnce(prune, "commit theirs") },
+		"between calls":   func(s *scene) { s.sync(); s.in(s.there, "commit theirs"); s.onHost(prune) },
+		"packed before":   func(s *scene) { s.onHost("git gc -q"); s.sync(); s.in(s.there, "commit theirs"); s.onHost(prune) },
+		"unconnected":     func(s *scene) { s.sync(); s.close(); s.in(s.there, "commit theirs"); s.onHost(prune) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, repository+"commit old")
+			race(s)
+			s.sync()
+			s.wantSound("base", "old", "amended", "theirs")
+		})
+	}
+}

@@ -48,8 +48,7 @@ func (f *folder) realPath(path string) string { return hostpath.Rebase(path, f.N
 
 // keepBack lists what would no longer be ignored once the change has been made.
 func (m *Mirror) keepBack(in *incoming) error {
-	m.lookedInFlight = m.acked < m.sent && !in.acked
-	m.catchUp()
+	m.catchUpDuring(in)
 	m.forgetRules()
 	m.proposal = &proposal{in.path, in.content.kept}
 	var exposed []byte

@@ -110,20 +110,29 @@ func (m *Mirror) isOfKind(path string, isDir bool) bool {
 // merge decides what becomes of a change. To agree to it without making it is to have this
 // side's version sent in its place.
 func (m *Mirror) merge(in *incoming) {
-	m.mark(in.path, false)
+	defer m.mark(in.path, false)
 	triedBefore := m.untaken[in.path]
 	delete(m.untaken, in.path)
 	delete(m.missing, in.path)
 	if delete(m.waiting, in.path); in.kind == absent {
 		delete(m.clashes, in.path)
 	}
-	if in.entry == m.known.get(in.path).entry || m.journal.wasSent(in.path, in.entry) || in.kind == absent && in.emptied[m.folderOf(in.path)] {
+	// An object that is known is sent again only if it may be needed again.
+	isKnown := (in.entry == m.known.get(in.path).entry || m.journal.wasSent(in.path, in.entry)) && (in.git.role != roleObject || in.kind != regular)
+	isKept := in.kind == absent && m.host.KeepFiles && in.git.role == roleWork
+	if isKept && !isKnown && m.isOfKind(in.path, false) {
+		m.report.add(topicNotDeleted, in.path, "")
+	}
+	if isKnown || isKept || in.kind == absent && in.emptied[m.folderOf(in.path)] {
 		m.agree(in.path, in.record)
 		return
 	}
 	if in.leave == waitsForRules {
 		m.refuse(in)
 		return
+	}
+	if in.leave == allowed && needsObjects(in.path, in.kind) {
+		m.recallObjects(in)
 	}
 	err := m.decide(in)
 	for tries := 1; errors.Is(err, errChanged) && tries < maxLooks; tries++ {

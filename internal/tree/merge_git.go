@@ -3,7 +3,6 @@ package tree
 import (
 	"bytes"
 	"encoding/hex"
-	"errors"
 	"regexp"
 	"strings"
 )
@@ -76,7 +75,7 @@ func (m *Mirror) decideInGit(in *incoming, known record, now sight) (settled boo
 			return false, nil
 		}
 		store, _ := m.look(g.dir + "/packed-refs") // it has just been read
-		clash = store.entry != m.known.get(g.dir+"/packed-refs").entry && refHash(packed) != known.hash && refHash(packed) != in.hash
+		clash = (known.kind == regular || store.entry != m.known.get(g.dir+"/packed-refs").entry) && refHash(packed) != known.hash && refHash(packed) != in.hash
 	}
 	isNewLog := strings.HasPrefix(name, "logs/") && now.kind == absent
 	clash = clash || in.clashed[g.dir] && (g.role != roleRef || isBranch) && !isNewLog
@@ -158,20 +157,7 @@ func (m *Mirror) keepBranch(g gitPath, like, commit string) error {
 	common := g.common()
 	dir, name := split(common + "/" + like)
 	path := dir + "/" + clashName(name, refHash(commit))
-	p, err := m.openSpot(path, true)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	branch, err := p.newPart(0o644)
-	if err != nil {
-		return err
-	}
-	defer branch.discard()
-	if err = writeAll(branch.fd, []byte(commit+"\n")); err == nil {
-		err = branch.commit(sight{})
-	}
-	if err != nil && !errors.Is(err, errChanged) {
+	if err := m.create(path, commit+"\n"); err != nil {
 		return err
 	}
 	m.report.add(topicBranch, asReference(gitPath{dir: common}, path), "")

@@ -24,6 +24,8 @@ var errReplaced = errors.New("a folder that is mirrored has been moved or replac
 type Host struct {
 	// KeptBack is the file that lists what git ignored until a sandbox changed that. All mirrors share it.
 	KeptBack string
+	// KeepFiles has what the copy has deleted so far put back, as it has not been mirrored until now.
+	KeepFiles bool
 	// Guard, if set, is called before changes are brought back, and its done after them. It
 	// returns the real paths that must not change.
 	Guard func() (held []string, done func(), err error)
@@ -100,6 +102,7 @@ func Open(ctx context.Context, options Options, host Host, stream io.ReadWriteCl
 		m.agree(path, m.known.get(path))
 	}
 	clear(m.journal.doubted)
+	m.host.KeepFiles = false
 	return m, nil
 }
 
@@ -217,8 +220,10 @@ func (m *Mirror) nextBatch() (changes []*change, resend map[string]bool, err err
 	}
 	m.sent++
 	m.flight, m.lookedInFlight = make(map[string]record, len(changes)), false
+	seen := m.applied
 	m.mu.Unlock()
 	m.out.message(messageBegin)
+	m.out.number(uint64(seen))
 	m.out.number(refilledFor)
 	m.out.number(ask)
 	return changes, resend, nil

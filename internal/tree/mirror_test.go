@@ -251,3 +251,13 @@ func TestNewerJournalIsRefused(t *testing.T) {
 	_, _, err := openJournal(path)
 	wantText(t, fmt.Sprint(err), "newer Creel")
 }
+
+func TestSparseFileStaysSparse(t *testing.T) {
+	s := newScene(t, "")
+	s.exec("echo start > file; truncate -s 32M file")
+	var stat unix.Stat_t
+	check(t, unix.Stat(s.here+"/file", &stat))
+	wantEqual(t, stat.Size, 32<<20)
+	wantEqual(t, stat.Blocks < 1000, true)
+	s.onHost("cmp file " + s.there + "/file")
+}

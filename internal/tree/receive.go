@@ -106,7 +106,7 @@ func (s *side) readContent(a *arrival, buffer []byte) {
 			a.content.add(block)
 		}
 		if a.part != nil && a.err == nil {
-			a.err = writeAll(a.part.fd, block)
+			a.err = a.part.append(block)
 		}
 	}
 }

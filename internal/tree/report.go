@@ -34,12 +34,14 @@ const (
 	topicUndone
 	topicStaysThere
 	topicRestored
+	topicNotDeleted
+	topicLeftThere
 	topicCount
 )
 
 var sentences = [topicCount]string{
 	topicIgnored:  "Git ignores these, so they are not in the sandbox: %s. To send one, name it in sandbox.sync.include.",
-	topicExcluded: "These match sandbox.sync.exclude, so they are not in the sandbox: %s.",
+	topicExcluded: "These match sandbox.sync.exclude, so they are not in the sandbox: %s. If git tracks one, it looks deleted there.",
 	topicKeptBack: "Git ignored these until a sandbox changed that, so they are still not sent to it: %s. To send one, name it in sandbox.sync.include.",
 	topicFailed:   "These could not be mirrored on this machine, and are left as they are: %s.",
 	topicBlind:    "Creel cannot watch %s for changes, so it scans the workspace at each call, which is slower. Raise the sysctl fs.inotify.max_user_watches, then run `creel gateway restart`.",
@@ -57,6 +59,8 @@ var sentences = [topicCount]string{
 	topicProtected:      "The host may run what these say, so a sandbox cannot change them. They are put back, and the sandbox's version is kept beside each: %s.",
 	topicUndone:         "A sandbox cannot change these, so they are put back: %s.",
 	topicStaysThere:     "The host may run what these say, so they stay in the sandbox: %s.",
+	topicNotDeleted:     "The sandbox deleted these before it was mirrored. They are kept, and are there again: %s.",
+	topicLeftThere:      "These no longer cross, and the sandbox keeps the version that it had: %s. Delete one there, or run `creel sandbox recreate`, if it must not have it.",
 	topicRestored:       "The sandbox's copy of %s was emptied or lost. Nothing was deleted on this machine, and the copy is filled again. To delete every file, do it here.",
 }
 

@@ -58,7 +58,7 @@ func (s *side) judge(path string, isDir bool) verdict {
 	switch {
 	case r.verdict.stays():
 		return r.verdict
-	case git.role == roleOwn, f.skips(relative), strings.HasPrefix(name, partPrefix), strings.HasPrefix(name, temporaryPrefix),
+	case git.role == roleOwn, f.skips(relative), name == unseenFolder, strings.HasPrefix(name, partPrefix), strings.HasPrefix(name, temporaryPrefix),
 		strings.HasPrefix(f.Name, gitFolderPrefix) && !isGitsOwn(path):
 		return skipped
 	case !f.Ignores:

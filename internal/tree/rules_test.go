@@ -122,3 +122,18 @@ func TestKeptBackFileSurvivesBeingSaved(t *testing.T) {
 	s.sync()
 	s.wantFiles(s.there, ".gitignore")
 }
+
+func TestClashOfAnIgnoredFileStaysIgnored(t *testing.T) {
+	s := newScene(t, "git init -q; echo .env > .gitignore; git add .; git commit -qm first; echo 1 > .env")
+	s.options.Include = []string{".env"}
+	wantText(t, s.atOnce("echo ours > .env", "echo theirs > .env"), `(as ".creel-conflicts/.env.conflict-`)
+	wantEqual(t, s.onHost("git status -s; cat .env .creel-conflicts/.env.*"), "ours\ntheirs")
+	s.wantFiles(s.there, ".env", ".gitignore")
+}
+
+func TestFileThatNoLongerCrossesIsSaidToRemain(t *testing.T) {
+	s := newScene(t, "echo 1 > key; echo 2 > other")
+	s.sync()
+	s.onHost("echo key > .gitignore")
+	wantText(t, s.sync(), `the sandbox keeps the version that it had: "key"`)
+}

@@ -36,7 +36,8 @@ type scanner struct {
 	// watchesStaying has new names in those folders reported too.
 	watchesStaying bool
 	// linked are the inodes of files with other names that have changed. An event names only the one that was used.
-	linked map[int64]bool
+	linked   map[int64]bool
+	replaced map[string]replacement
 	// untouched says that nobody can have changed a file since it arrived.
 	untouched bool
 	// plain is a folder that has just been seen to hold nothing with a say in what is ignored.
@@ -49,6 +50,7 @@ func newScanner(w *watcher.Watcher) scanner {
 	return scanner{
 		watcher: w, blind: w == nil, rescan: true, watches: map[int]string{}, watchOf: map[string]int{},
 		dirty: map[string]bool{}, differing: map[string]sight{}, staying: map[string]bool{}, spare: map[int]bool{}, linked: map[int64]bool{},
+		replaced: map[string]replacement{},
 	}
 }
 
@@ -233,6 +235,9 @@ func (s *side) examine(dir int, path string, deep bool) {
 		s.failed(path, errSpecial)
 		return
 	case now.kind == directory:
+		if s.isCopy && name == ".git" {
+			now.stamp = s.stampGitDir(dir, path, now)
+		}
 		// A new folder crosses with the first thing in it that does.
 		if empty := s.walk(dir, name, path, deep || stayed); known.kind == absent && !empty && s.known.byDir[path] == nil {
 			delete(s.differing, path)

@@ -1,8 +1,10 @@
 package tree
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"strconv"
@@ -222,6 +224,20 @@ func (p *spot) newLink(target string) (*part, error) {
 		return nil, err
 	}
 	return made, nil
+}
+
+var zeros [blockBytes]byte
+
+// append leaves a hole for a block of zeros, so that a sparse file fills no disk.
+func (p *part) append(block []byte) error {
+	if !bytes.Equal(block, zeros[:]) {
+		return writeAll(p.fd, block)
+	}
+	end, err := unix.Seek(p.fd, blockBytes, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	return unix.Ftruncate(p.fd, end)
 }
 
 // commit puts it in place of what was seen.

@@ -57,10 +57,13 @@ func (s *side) visitWithin(top, path string) {
 }
 
 func (s *side) reportStaying(path string, v verdict, isDir bool) {
+	wasSent := !s.isCopy && s.known.get(path).kind != absent
 	if isDir {
 		path += "/"
 	}
-	if v != skipped {
+	if v != skipped && wasSent {
+		s.report.add(topicLeftThere, path, "")
+	} else if v != skipped {
 		s.report.add(topicOf(v), path, "")
 	}
 }

@@ -18,12 +18,12 @@ const (
 	messageListed // path, entry
 
 	// A batch is any of these, and then messageEnd.
-	messageBegin   // host: the copy's batch whose emptied folders this one fills, and whether to report all changes
+	messageBegin   // host: the copy's last batch that it has, and whose emptied folders this one fills, and whether to report all changes
 	messageChange  // path, the entry that it replaces, kind, mode, and then its content
 	messageResend  // host: path; report it whole, changed or not
 	messageReject  // copy: path, reason; that change was not made
 	messageAck     // copy: all others of the host's last batch were
-	messageEmptied // copy: folder; the deletions that follow are all that it had
+	messageEmptied // copy: a Folder or git directory; the deletions that follow are all that it had
 	messageNotice  // copy: path, detail, topic
 	messageEnd
 )

@@ -26,3 +26,6 @@ func renameExclusive(dir int, from, to string) error {
 func startWriting(int) {}
 
 const foldsNames = true
+
+// birthOf is not needed: APFS uses no inode twice.
+func birthOf(int, string) int64 { return 0 }

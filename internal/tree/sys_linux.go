@@ -61,3 +61,10 @@ func startWriting(fd int) {
 
 // foldsNames says that the usual file system takes names that differ in case for the same.
 const foldsNames = false
+
+// birthOf tells a folder from an earlier one with the same inode. It is 0 where that is not kept.
+func birthOf(dir int, name string) int64 {
+	var stat unix.Statx_t
+	_ = unix.Statx(dir, name, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME, &stat)
+	return stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)
+}

@@ -30,6 +30,7 @@ var ErrTurnedAway = errors.New("nothing was run")
 type Client struct {
 	session *yamux.Session
 	idle    chan *yamux.Stream
+	distant bool
 	barrier atomic.Pointer[Barrier]
 }
 
@@ -44,7 +45,8 @@ func NewClient(conn io.ReadWriteCloser) (*Client, error) {
 		_, _ = session.AcceptStream()
 		session.Close()
 	}()
-	return &Client{session: session, idle: make(chan *yamux.Stream, idleStreams)}, nil
+	_, distant := conn.(*link)
+	return &Client{session: session, distant: distant, idle: make(chan *yamux.Stream, idleStreams)}, nil
 }
 
 // Close drops the connection. The guest and its background jobs go on.
@@ -190,7 +192,10 @@ func (c *Client) keepStream(stream *yamux.Stream) {
 }
 
 func (c *Client) lose(cause error) error {
-	c.session.Close()
+	if c.session.Close(); c.distant {
+		return fault.Sandbox.Errorf("the connection or %w during the call (%w), which may or may not have taken effect", ErrLost, cause).
+			WithFix(`check what it did before repeating it; the next call connects again, and process with action "list" shows a command that has gone on`)
+	}
 	return fault.Sandbox.Errorf("%w during the call (%w), which may or may not have taken effect", ErrLost, cause).
 		WithFix("check what it did before repeating it; the next call gets a working sandbox, and the workspace is kept")
 }

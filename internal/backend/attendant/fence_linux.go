@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/creel/creel/internal/backend"
@@ -32,7 +33,8 @@ func (p *place) startFenced(ctx context.Context, request *backend.Request, order
 	if err != nil {
 		return started, err
 	}
-	fence := confine.Fence{Readable: []string{program, shared}, Writable: []string{started.Home}, Seccomp: !order.Managed, Umask: order.Umask}
+	p.Brand = confine.NewBrand()
+	fence := confine.Fence{Brand: p.Brand, Readable: []string{program, shared}, Writable: []string{started.Home}, Seccomp: !order.Managed, Umask: order.Umask}
 	for _, m := range order.Mounts {
 		if started.Moved[m.Target] = m.Source; m.ReadOnly {
 			fence.Readable = append(fence.Readable, m.Source)
@@ -59,13 +61,22 @@ func (p *place) startFenced(ctx context.Context, request *backend.Request, order
 	text, _ := json.Marshal(fence) // plain data cannot fail
 	if err := errors.Join(
 		os.WriteFile(p.Env["GIT_CONFIG_SYSTEM"], gitConfig, 0o600),
-		os.WriteFile(filepath.Join(shared, "gitignore"), append(gitIgnore, "\n/"+backend.SkillsPoint+"\n"...), 0o600),
+		os.WriteFile(filepath.Join(shared, "gitignore"), append(gitIgnore, ignoreLines(workspace.Skip)...), 0o600),
 		os.WriteFile(p.file("fence.json"), text, 0o600),
 	); err != nil {
 		return started, err
 	}
 	started.Protection = p.describe(fence, order, refusal)
 	return started, p.launch(program)
+}
+
+// ignoreLines keep git from adding what is in the workspace's folder and is not the workspace's.
+func ignoreLines(paths []string) (text string) {
+	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
+	for _, path := range paths {
+		text += "\n/" + literal.Replace(path)
+	}
+	return text + "\n"
 }
 
 // standInForMounts uses links, and a .git file of the machine's own.

@@ -44,6 +44,7 @@ type record struct {
 	// Native is the handle of a guest with namespaces, and Fenced the process of one without.
 	Native json.RawMessage   `json:"native,omitempty"`
 	Fenced confine.Mark      `json:"fenced,omitzero"`
+	Brand  uint64            `json:"brand,omitempty"`
 	Env    map[string]string `json:"env,omitempty"`
 	// Managed has the login's own environment go under Env.
 	Managed bool `json:"managed,omitempty"`
@@ -62,6 +63,16 @@ type folder struct {
 
 func (p *place) file(name string) string { return filepath.Join(p.dir, name) }
 func (p *place) door() backend.Door      { return backend.Door(p.file("guest")) }
+
+// where is the folder in which a user would look for the sandbox's work.
+func (p *place) where() string {
+	for _, f := range p.Copies {
+		if f.Writable && !hostpath.Within(f.Path, p.dir) {
+			return f.Path
+		}
+	}
+	return p.dir
+}
 
 // load refuses a site that somebody else has made or linked. If its file is gone, it keeps
 // what it knew of the guest, which can then still be ended.
@@ -150,7 +161,7 @@ func (p *place) stop(ctx context.Context) (err error) {
 	if p.Native != nil {
 		err = p.native.Stop(ctx, p.Native)
 	}
-	return errors.Join(err, p.Fenced.KillFamily(), p.door().Remove())
+	return errors.Join(err, p.Fenced.KillFamily(p.Brand), p.door().Remove())
 }
 
 func (p *place) remove(ctx context.Context, _ site.Name) (none struct{}, err error) {
@@ -191,7 +202,7 @@ func (p *place) work(context.Context, site.Name) (holdings site.Holdings, err er
 	home := backend.Work{Kind: "home", Where: backend.PrivateHome(p.dir)}
 	// With its file gone, nothing says what the folders in it are.
 	if inHome := home.Find(true); found || len(p.Copies) == 0 && hostpath.Identity(p.dir) != "" {
-		holdings.Work = backend.Work{Kind: "remote", Where: p.dir, Bytes: bytes + home.Bytes}
+		holdings.Work = backend.Work{Kind: "remote", Where: p.where(), Bytes: bytes + home.Bytes}
 	} else if inHome {
 		holdings.Work = home
 	}
@@ -199,7 +210,7 @@ func (p *place) work(context.Context, site.Name) (holdings site.Holdings, err er
 }
 
 // makeCopies returns false if one that cannot be made again is gone.
-func (p *place) makeCopies(copies []site.Copy) (bool, error) {
+func (p *place) makeCopies(copies []site.Copy, found map[string][]string) (bool, error) {
 	for name, f := range p.Copies {
 		// Without namespaces, a sandbox would go on seeing what it is no longer meant to.
 		if f.Identity = ""; !f.Writable && !slices.ContainsFunc(copies, func(c site.Copy) bool { return c.Name == name }) {
@@ -232,8 +243,9 @@ func (p *place) makeCopies(copies []site.Copy) (bool, error) {
 		if f == nil {
 			// A copy that the site has no record of may be anybody's only one.
 			f = &folder{Filled: c.At == "" && len(entries) > 0}
-			for _, entry := range entries {
-				if c.At != "" {
+			earlier, startedBefore := found[c.Name]
+			if f.Found = earlier; c.At != "" && !startedBefore {
+				for _, entry := range entries {
 					f.Found = append(f.Found, entry.Name())
 				}
 			}
@@ -242,6 +254,7 @@ func (p *place) makeCopies(copies []site.Copy) (bool, error) {
 		p.Copies[c.Name] = f
 	}
 	for _, f := range p.Copies {
+		f.skip(p.root)
 		for _, other := range p.Copies {
 			if other != f {
 				f.skip(other.Path)

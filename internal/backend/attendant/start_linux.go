@@ -43,8 +43,8 @@ func (p *place) start(ctx context.Context, order site.Order) (started site.Start
 		return started, err
 	}
 	p.Native, p.Fenced, p.Managed = nil, confine.Mark{}, order.Managed
-	if whole, err := p.makeCopies(order.Copies); !whole {
-		return site.Started{Lost: err == nil, Dir: p.dir}, err
+	if whole, err := p.makeCopies(order.Copies, order.Found); !whole {
+		return site.Started{Lost: err == nil, Dir: p.where()}, err
 	}
 	if err := p.locate(&order); err != nil {
 		return started, err
@@ -66,10 +66,9 @@ func (p *place) start(ctx context.Context, order site.Order) (started site.Start
 	if err != nil {
 		return started, err
 	}
-	started.Dir, started.Skip = p.dir, map[string][]string{}
+	started.Dir, started.Skip, started.Found = p.where(), map[string][]string{}, map[string][]string{}
 	for _, c := range order.Copies {
-		p.Copies[c.Name].skip(p.root)
-		started.Skip[c.Name] = p.Copies[c.Name].Skip
+		started.Skip[c.Name], started.Found[c.Name] = p.Copies[c.Name].Skip, p.Copies[c.Name].Found
 	}
 	if err := p.save(false); err != nil {
 		return started, errors.Join(err, p.stop(ctx))

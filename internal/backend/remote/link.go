@@ -44,6 +44,8 @@ type route struct {
 	IdentityFile          string `json:"identityFile,omitempty"`
 	CertificateFile       string `json:"certificateFile,omitempty"`
 	KnownHostsFile        string `json:"knownHostsFile,omitempty"`
+	// DataFrom names the keys that give data in place of those files, so that two agents' do not share a login.
+	DataFrom string `json:"dataFrom,omitempty"`
 }
 
 // caller is on whose behalf a login is made.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/creel/creel/internal/backend/site"
 	"github.com/creel/creel/internal/config"
 	"github.com/creel/creel/internal/fault"
-	"github.com/creel/creel/internal/gitrepo"
 	"github.com/creel/creel/internal/hostpath"
 	"github.com/creel/creel/internal/openshell"
 	"github.com/creel/creel/internal/ssh"
@@ -39,7 +37,11 @@ func (managed) plan(request *backend.Request, name site.Name) (*layout, error) {
 			From: settings.From.Value, Policy: settings.Policy.Value, Providers: settings.Providers.Value,
 			GPU: settings.GPU.Value, AutoProviders: settings.AutoProviders.Value,
 		},
-		notes: []string{"OpenShell's policy confines this sandbox; of sandbox.docker, only env applies"},
+	}
+	for _, key := range request.Config.Docker.Set {
+		if !strings.HasSuffix(key.Key, ".env") {
+			l.notes = append(l.notes, key.String()+" has no effect on the openshell backend, whose policy confines the sandbox")
+		}
 	}
 	writable := request.Access == backend.AccessReadWrite
 	if policy := hostpath.Real(l.spec.Policy); l.spec.Policy != "" && writable && hostpath.Within(policy, request.Workspace) {
@@ -51,8 +53,11 @@ func (managed) plan(request *backend.Request, name site.Name) (*layout, error) {
 		copyAgent: {At: settings.RemoteAgentWorkspaceDir.Value, Key: settings.RemoteAgentWorkspaceDir.ChangeWith},
 	}
 	// OpenShell takes these only when it creates a sandbox, so other values are another sandbox.
-	policy, _ := gitrepo.ReadFile(os.OpenFile, l.spec.Policy) // creation names one that cannot be read
-	sandbox := openshell.Name(shortHash(l.spec.From, string(policy), l.spec.Providers, l.spec.GPU, workspace.At, l.at[copyAgent].At, writable) + string(name))
+	policy, err := openshell.ReadPolicy(l.spec.Policy)
+	if err != nil {
+		return nil, err
+	}
+	sandbox := openshell.Name(shortHash(l.spec.From, l.spec.Policy != "", string(policy), l.spec.Providers, l.spec.GPU, workspace.At, l.at[copyAgent].At, writable) + string(name))
 	l.Route = route{
 		address: address{Root: openShellRoot, Gateway: settings.Gateway.Value, Endpoint: settings.GatewayEndpoint.Value, Workspace: settings.Workspace.Value, Sandbox: sandbox},
 		Command: settings.Command.Value,
@@ -148,13 +153,14 @@ func (m managed) try(ctx context.Context, c *caller, l *layout) (backend.Place, 
 		return nil, err
 	}
 	moved := map[string]string{"/workspace": l.at[copyWorkspace].At, backend.AgentDir: l.at[copyAgent].At}
-	return &unmade{place: &place{handle: handle{Started: site.Started{Moved: moved, Protection: []backend.Protection{managedBy(l.spec)}}}}, version: version}, nil
+	return &unmade{place: &place{handle: handle{Started: site.Started{Moved: moved, Protection: []backend.Protection{managedBy(l.spec)}}}}, version: version, notes: l.notes}, nil
 }
 
 // unmade is what can be said of a sandbox without making it.
 type unmade struct {
 	*place
 	version string
+	notes   []string
 }
 
 func (*unmade) Handle() json.RawMessage { return nil }
@@ -163,5 +169,9 @@ func (*unmade) Release()                {}
 func (*unmade) Dial(context.Context) (io.ReadWriteCloser, error) { return nil, backend.ErrGone }
 
 func (u *unmade) Examine(context.Context) []backend.Finding {
-	return []backend.Finding{{Message: "OpenShell " + strings.TrimSpace(u.version) + " reaches its gateway; no sandbox was made"}}
+	findings := []backend.Finding{{Message: "OpenShell " + u.version + " reaches its gateway; no sandbox was made"}}
+	for _, note := range u.notes {
+		findings = append(findings, backend.Finding{Message: note, Fix: "say it in OpenShell's policy, and take the key away"})
+	}
+	return findings
 }

@@ -24,6 +24,7 @@ func routeOf(settings config.SSH) route {
 		address: address{Target: settings.Target.Value, Root: settings.WorkspaceRoot.Value}, Command: settings.Command.Value,
 		StrictHostKeyChecking: settings.StrictHostKeyChecking.Value, UpdateHostKeys: settings.UpdateHostKeys.Value,
 		IdentityFile: settings.IdentityFile.Value, CertificateFile: settings.CertificateFile.Value, KnownHostsFile: settings.KnownHostsFile.Value,
+		DataFrom: settings.IdentityData.Source.Key + settings.CertificateData.Source.Key + settings.KnownHostsData.Source.Key,
 	}
 }
 

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,6 +52,11 @@ func (b *Backend) Start(ctx context.Context, request *backend.Request, plan *bac
 	if err := os.WriteFile(h.own("gitignore"), order.Git.Ignore, 0o600); err != nil {
 		return nil, err
 	}
+	if l.Mode == backend.Remote {
+		if err := os.WriteFile(h.unmirroredMark(), nil, 0o600); err != nil {
+			return nil, err
+		}
+	}
 	var p *place
 	made, err := b.provider.provide(ctx, c, l)
 	if err == nil {
@@ -71,11 +77,19 @@ func (b *Backend) startGuest(ctx context.Context, c *caller, request *backend.Re
 		return nil, err
 	}
 	defer link.release()
+	// A workspace that holds the site's own folder can lose the note of what the machine came with.
+	text, _ := os.ReadFile(h.own("found"))
+	_ = json.Unmarshal(text, &order.Found) // there is none at first
 	if h.Started, _, err = site.Start.Call(ctx, link.client, order, nil); err != nil {
 		return nil, link.explain(err)
 	} else if h.Started.Lost {
 		return nil, fault.Sandbox.Errorf("the workspace in %s:%s is gone, which was the only copy of the work of sandbox %s, so nothing was run", l.Route, h.Started.Dir, request.Name).
 			WithFix("put it back, or start again from this machine's with `creel sandbox recreate %s`", request.Name)
+	}
+	if found, _ := json.Marshal(h.Started.Found); order.Managed {
+		if err := os.WriteFile(h.own("found"), found, 0o600); err != nil {
+			return nil, err
+		}
 	}
 	state := h.Started.State
 	if h.Started.State = (site.State{}); order.Managed {

@@ -31,6 +31,9 @@ func (o opening) hasRulesOf(other opening) bool {
 // filledMark is this machine's own note that a copy was complete.
 func (h *handle) filledMark(name string) string { return h.own("filled-" + name) }
 
+// unmirroredMark says that the copy has been changed with no thought of this machine.
+func (h *handle) unmirroredMark() string { return h.own("unmirrored") }
+
 // unfilled lists the copies whose first filling has not been seen to end. A sandbox without
 // namespaces could erase the site's note of that, and this machine's could be lost, so either will do.
 func (p *place) unfilled() (names []string) {
@@ -138,11 +141,14 @@ func (p *place) open(ctx context.Context, guest *wire.Client, wanted opening, gu
 	stream, err := site.Mirror.Open(ctx, p.link.client, site.Mirroring{Site: p.Site, Options: options})
 	var mirror *tree.Mirror
 	if err == nil {
-		mirror, err = tree.Open(ctx, options, tree.Host{KeptBack: filepath.Join(p.link.backend.scratch(), "kept-back"), Guard: guard}, stream)
+		mirror, err = tree.Open(ctx, options, tree.Host{KeptBack: filepath.Join(p.link.backend.scratch(), "kept-back"), Guard: guard, KeepFiles: p.Mode == backend.Mirror && hostpath.Identity(p.unmirroredMark()) != ""}, stream)
 	}
 	if err != nil {
 		p.closeMirror()
 		return err
+	}
+	if p.Mode == backend.Mirror {
+		os.Remove(p.unmirroredMark())
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -49,8 +49,10 @@ type Name string
 // Order describes a sandbox. The source of each mount is a path within the site, and begins
 // with the name of a Copy unless it is the sandbox's own.
 type Order struct {
-	Site    Name
-	Copies  []Copy
+	Site   Name
+	Copies []Copy
+	// Found is Started.Found of the last start.
+	Found   map[string][]string
 	Workdir string
 	Mounts  []backend.Mount
 	Links   map[string]string
@@ -81,7 +83,9 @@ type Copy struct {
 type Started struct {
 	// Lost says that an irreplaceable copy is gone, so that nothing was started.
 	Lost bool `json:"lost,omitempty"`
-	// Dir is the site's folder.
+	// Found has, for each copy, the names that were in its folder before Creel came.
+	Found map[string][]string `json:"found,omitempty"`
+	// Dir is where its work lies.
 	Dir        string               `json:"dir"`
 	Home       string               `json:"home"`
 	Protection []backend.Protection `json:"protection"`
