@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/creel/creel/internal/testhost/sshd"
@@ -69,7 +68,7 @@ func (r *rig) goSource(copies int) string {
 	for i := range copies {
 		execute(exec.Command("cp", "-R", "--no-preserve=mode", source+"/", filepath.Join(dir, fmt.Sprint("src", i))))
 	}
-	syscall.Sync()
+	flushDisk()
 	return dir
 }
 
@@ -86,7 +85,7 @@ func (s *farSide) rsync(ssh []string, dir string) func() {
 func (s *farSide) client(dir, mode string) caller {
 	call := s.lineClient(dir, "--agent", mode)
 	call("exec", arguments{"command": "true"})
-	syscall.Sync()
+	flushDisk()
 	return call
 }
 
@@ -179,12 +178,12 @@ func firstFill(loggedIn bool) func(*farSide) []*subject {
 			if !loggedIn {
 				execute(s.creel(s.dir, "gateway", "restart"))
 			}
-			syscall.Sync()
+			flushDisk()
 		}
 		if loggedIn {
 			ssh = s.shared
 		}
-		subjects := []*subject{{name: "rsync -a", prepare: syscall.Sync, run: s.rsync(ssh, dir), finish: func() { check(os.RemoveAll(filepath.Join(s.Home, "rsync"))) }}}
+		subjects := []*subject{{name: "rsync -a", prepare: flushDisk, run: s.rsync(ssh, dir), finish: func() { check(os.RemoveAll(filepath.Join(s.Home, "rsync"))) }}}
 		for _, mode := range []string{"remote", "mirror"} {
 			subjects = append(subjects, &subject{
 				name: mode + ": creel run", target: 0.5, prepare: prepare, finish: s.reset,
@@ -194,3 +193,6 @@ func firstFill(loggedIn bool) func(*farSide) []*subject {
 		return subjects
 	}
 }
+
+// flushDisk keeps one sample's writes out of the next one's time.
+func flushDisk() { execute(exec.Command("sync")) }
