@@ -113,7 +113,7 @@ func TestNoPrivileges(t *testing.T) {
 		if slices.Contains(engines, b.selection.Backend) && os.Geteuid() == 0 {
 			b.host("chown 1234:1234 .")
 		}
-		b.fails("touch /dev/x", "chmod 600 /dev/null", "test -s /etc/shadow -a -r /etc/shadow")
+		b.fails("touch /dev/x", "chmod 600 /dev/null", "id; ls -ln /etc/shadow; test -s /etc/shadow -a -r /etc/shadow")
 	})
 }
 
