@@ -10,6 +10,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"golang.org/x/term"
@@ -181,8 +182,18 @@ func TestRunInATerminal(t *testing.T) {
 	shown.await(t, "hi Zoë")
 	testhost.Equal(t, pty.Setsize(terminal, &pty.Winsize{Rows: 40, Cols: 100}), nil)
 	shown.await(t, "40 100")
-	_, _ = terminal.WriteString("\x03")
-	_ = command.Wait()
+	ended := make(chan error, 1)
+	go func() { ended <- command.Wait() }()
+	// Bash goes on after a Ctrl-C that its child, which was just ending, did not die of.
+	testhost.Eventually(t, "Ctrl-C ends it", func() bool {
+		_, _ = terminal.WriteString("\x03")
+		select {
+		case <-ended:
+			return true
+		case <-time.After(2 * time.Second):
+			return false
+		}
+	})
 	testhost.Equal(t, command.ProcessState.ExitCode(), 130)
 	restored, _ := term.GetState(fd)
 	testhost.Equal(t, *restored == *raw, false)
