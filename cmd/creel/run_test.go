@@ -182,8 +182,11 @@ func TestRunInATerminal(t *testing.T) {
 	shown.await(t, "hi Zoë")
 	testhost.Equal(t, pty.Setsize(terminal, &pty.Winsize{Rows: 40, Cols: 100}), nil)
 	shown.await(t, "40 100")
-	ended := make(chan error, 1)
-	go func() { ended <- command.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = command.Wait()
+	}()
 	// Bash goes on after a Ctrl-C that its child, which was just ending, did not die of.
 	testhost.Eventually(t, "Ctrl-C ends it", func() bool {
 		_, _ = terminal.WriteString("\x03")
